@@ -78,11 +78,12 @@ void CsvReader::read_cell(std::string& cell) {
     while (at < text_.size() && text_[at] != delimiter_ && text_[at] != '\n' && text_[at] != '\r') ++at;
     return trimmed(std::string_view(text_).substr(start, at - start));
   };
-  while (text_[at] == ' ' && delimiter_ != ' ') ++at;
-  if (text_[at] != '"') {
-    cell = to_end_of_cell();
+  const std::string_view plain = to_end_of_cell();
+  if (!plain.starts_with('"')) {
+    cell = plain;
     return;
   }
+  at = plain.data() - text_.data();
   cell.clear();
   while (true) {
     const size_t close = text_.find('"', at + 1);
@@ -123,7 +124,14 @@ bool CsvReader::next(std::vector<std::string>& cells) {
 }
 
 bool CsvReader::has_more_than(int64_t count) {
-  if (std::ranges::count_if(text_, [](char c) { return c == '\n' || c == '\r'; }) < count) return false;
+  // Finding line ends is far quicker than reading rows, and settles it for nearly every table.
+  int64_t line_ends = 0;
+  for (const char end : {'\n', '\r'}) {
+    for (size_t at = text_.find(end); at != std::string::npos && line_ends < count; at = text_.find(end, at + 1)) {
+      ++line_ends;
+    }
+  }
+  if (line_ends < count) return false;
   const Place start = place_;
   std::vector<std::string> cells;
   while (count >= 0 && next(cells)) --count;

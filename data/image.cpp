@@ -1,6 +1,7 @@
 #include <dren/data/codecs/decoders.h>
 #include <dren/data/hash.h>
 #include <dren/data/image.h>
+#include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
 #include <dren/data/strings.h>
 
@@ -11,10 +12,6 @@ namespace dren {
 namespace {
 
 using namespace std::string_view_literals;
-
-bool has_at(std::string_view bytes, size_t offset, std::string_view signature) {
-  return bytes.size() >= offset && bytes.substr(offset).starts_with(signature);
-}
 
 bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG\r\n\x1a\n"); }
 

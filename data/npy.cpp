@@ -46,13 +46,11 @@ bool looks_like_npy(std::string_view start) { return start.starts_with(magic); }
 
 NpyArray::NpyArray(std::string_view bytes) {
   require(looks_like_npy(bytes), "not an NPY file");
-  const uint64_t version = unsigned_at(bytes, 6, 1, ByteOrder::little);
+  ByteReader reader(bytes, magic.size());
+  const int version = static_cast<uint8_t>(reader.take(2)[0]);  // The minor version follows.
   require(version >= 1 && version <= 3, "NPY version ", version, " is newer than dren can read");
-  const uint64_t start = version == 1 ? 10 : 12;
-  const uint64_t length = unsigned_at(bytes, 8, start - 8, ByteOrder::little);
-  require(length <= bytes.size() - start, "the file is cut off");
-  const std::string_view header = bytes.substr(start, length);
-  elements_ = bytes.substr(start + length);
+  const std::string_view header = reader.take(version == 1 ? reader.read<uint16_t>() : reader.read<uint32_t>());
+  elements_ = reader.rest();
 
   read_type(after_key(header, "descr"));
   first_axis_fastest_ = after_key(header, "fortran_order").starts_with("True");
@@ -129,8 +127,7 @@ std::vector<float> NpyArray::numbers() const {
   require(kind_ != 'S' && kind_ != 'U', "the array holds text, not numbers");
   check_length();
   std::vector<float> values(count_);
-  const bool native = (order_ == ByteOrder::little) == (std::endian::native == std::endian::little);
-  if (kind_ == 'f' && element_size_ == 4 && native && !first_axis_fastest_) {
+  if (kind_ == 'f' && element_size_ == 4 && order_ == ByteOrder::little && !first_axis_fastest_) {
     std::ranges::copy(elements_, reinterpret_cast<char*>(values.data()));
   } else {
     for (int64_t i = 0; i < count_; ++i) values[i] = static_cast<float>(number_at(offset_of(i)));
@@ -148,8 +145,7 @@ std::vector<std::string> NpyArray::texts() const {
 std::string encode_npy(std::span<const float> values, int64_t rows, int64_t columns) {
   require(std::ssize(values) == rows * columns, "encode_npy: ", values.size(), " values for ", rows, " x ", columns);
   constexpr char header_length = 118;  // With the 10 bytes before it, the elements start at a multiple of 64.
-  std::string header = text("{'descr': '", std::endian::native == std::endian::little ? '<' : '>',
-                            "f4', 'fortran_order': False, 'shape': (", rows, ", ", columns, "), }");
+  std::string header = text("{'descr': '<f4', 'fortran_order': False, 'shape': (", rows, ", ", columns, "), }");
   header.resize(header_length - 1, ' ');
   std::string bytes = text(magic, '\1', '\0', header_length, '\0', header, '\n');
   bytes += bytes_of(values);

@@ -2,7 +2,7 @@
 
 // NumPy's file format for one array.
 
-#include <dren/data/bytes.h>
+#include <dren/data/io/bytes.h>
 
 #include <cstdint>
 #include <span>

@@ -1,3 +1,4 @@
+#include <dren/data/io/bytes.h>
 #include <dren/data/strings.h>
 #include <dren/engine/error.h>
 
@@ -14,11 +15,11 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_utf8(std::string_view bytes) {
   for (size_t at = 0; at < bytes.size();) {
     const auto lead = static_cast<uint8_t>(bytes[at]);
-    const size_t length = std::countl_one(lead);
-    if (length == 0) {
+    if (lead < 0x80) {
       ++at;
       continue;
     }
+    const size_t length = std::countl_one(lead);
     // A character is valid if encoding its bits again gives the same bytes.
     const std::string_view character = bytes.substr(at, length);
     uint32_t code = lead & 0x7f >> length;
@@ -31,11 +32,8 @@ bool is_utf8(std::string_view bytes) {
   return true;
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> uint32_t {
-    return static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)]) << 8 |
-           static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
-  };
+std::string from_utf16(std::string_view bytes, ByteOrder order) {
+  const auto unit = [&](size_t at) -> uint32_t { return unsigned_at(bytes, at, 2, order); };
   std::string out;
   for (size_t at = 0; at + 2 <= bytes.size(); at += 2) {
     uint32_t code = unit(at);
@@ -81,11 +79,18 @@ std::string to_utf8(std::string bytes) {
   const bool zero_first = bytes.size() > 1 && bytes[0] == 0;
   const bool zero_second = bytes.size() > 1 && bytes[1] == 0;
   if (bytes.starts_with("\xfe\xff") || bytes.starts_with("\xff\xfe") || zero_first != zero_second) {
-    bytes = from_utf16(bytes, bytes[0] == '\xfe' || zero_first);
+    bytes = from_utf16(bytes, bytes[0] == '\xfe' || zero_first ? ByteOrder::big : ByteOrder::little);
   }
   if (bytes.starts_with("\ufeff")) bytes.erase(0, 3);
   if (is_utf8(bytes)) return bytes;
-  return from_windows_1252(bytes);
+  // Line by line, because lists that were joined end to end need not share an encoding.
+  std::string out;
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size()) + 1);
+    out += is_utf8(line) ? std::string(line) : from_windows_1252(line);
+    rest.remove_prefix(line.size());
+  }
+  return out;
 }
 
 std::string_view trimmed(std::string_view string) {

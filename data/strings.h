@@ -10,7 +10,8 @@
 
 namespace dren {
 
-/// A text file's bytes as UTF-8, without a byte-order mark. What is neither UTF-8 nor UTF-16 is read as Windows-1252.
+/// A text file's bytes as UTF-8, without a byte-order mark. Unless the file is UTF-16, each line that is not UTF-8 is
+/// read as Windows-1252.
 std::string to_utf8(std::string bytes);
 
 void append_utf8(std::string& out, uint32_t code_point);

@@ -1,3 +1,4 @@
+#include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
 #include <dren/weights/checkpoint.h>
 #include <dren/weights/formats.h>
@@ -5,10 +6,6 @@
 namespace dren {
 namespace weights {
 namespace {
-
-bool has_at(std::string_view bytes, size_t offset, std::string_view signature) {
-  return bytes.size() >= offset && bytes.substr(offset).starts_with(signature);
-}
 
 /// What people end up with in place of weights.
 const char* describe_other(std::string_view bytes) {

@@ -1,3 +1,4 @@
+#include <dren/weights/header.h>
 #include <dren/weights/pickle.h>
 
 #include <algorithm>

@@ -3,7 +3,7 @@
 // A pickle is a program for a stack machine, and Python's machine calls any function that the program names. This one
 // only writes down what would have been called, so a file can describe data but can never run anything.
 
-#include <dren/weights/bytes.h>
+#include <dren/data/io/bytes.h>
 
 #include <deque>
 #include <string_view>

@@ -1,6 +1,7 @@
+#include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
-#include <dren/weights/bytes.h>
 #include <dren/weights/formats.h>
+#include <dren/weights/header.h>
 #include <dren/weights/safetensors.h>
 
 #include <nlohmann/json.hpp>

@@ -1,6 +1,7 @@
+#include <dren/data/io/bytes.h>
 #include <dren/engine/half.h>
 #include <dren/engine/parallel.h>
-#include <dren/weights/bytes.h>
+#include <dren/weights/header.h>
 #include <dren/weights/stored.h>
 
 #include <algorithm>
@@ -10,13 +11,6 @@
 
 namespace dren::weights {
 namespace {
-
-template <class Number>
-Number element_at(const char* source, int64_t position) {
-  Number number;
-  std::memcpy(&number, source + position * sizeof number, sizeof number);
-  return number;
-}
 
 void copy_floats(const char* source, int64_t count, const Tensor& tensor, int64_t start) {
   std::memcpy(tensor.data() + start, source, count * sizeof(float));

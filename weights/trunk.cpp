@@ -1,8 +1,8 @@
 // Finding a ResNet's trunk among a checkpoint's tensors, whoever named them.
 
 #include <dren/data/io/files.h>
-#include <dren/weights/bytes.h>
 #include <dren/weights/formats.h>
+#include <dren/weights/header.h>
 #include <dren/weights/pretrained.h>
 
 #include <algorithm>

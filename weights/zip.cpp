@@ -1,6 +1,7 @@
 // A zip file is read from its end: a last record points to a directory, whose entries point to the files.
 
-#include <dren/weights/bytes.h>
+#include <dren/data/io/bytes.h>
+#include <dren/weights/header.h>
 #include <dren/weights/zip.h>
 
 #include <algorithm>
@@ -24,7 +25,7 @@ std::string_view find_directory(std::string_view archive) {
 
   ByteReader record(archive, end + 12);
   uint64_t size = record.read<uint32_t>(), offset = record.read<uint32_t>();
-  if (end >= locator_size && archive.substr(end - locator_size).starts_with("PK\6\7")) {
+  if (end >= locator_size && has_at(archive, end - locator_size, "PK\6\7")) {
     ByteReader record64(archive, ByteReader(archive, end - locator_size + 8).read<uint64_t>());
     expect_signature(record64, "PK\6\6");
     record64.take(36);

@@ -1,7 +1,7 @@
 // Windows and OS/2 bitmaps. stb_image fills a cut-off one with black, lacks run-length coding and misreads palettes.
 
-#include <dren/data/bytes.h>
 #include <dren/data/codecs/decoders.h>
+#include <dren/data/io/bytes.h>
 
 #include <algorithm>
 #include <array>

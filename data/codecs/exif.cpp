@@ -1,5 +1,5 @@
-#include <dren/data/bytes.h>
 #include <dren/data/codecs/exif.h>
+#include <dren/data/io/bytes.h>
 
 #include <algorithm>
 #include <cstring>

@@ -1,7 +1,7 @@
 // Netpbm's bitmaps (P1, P4), greymaps (P2, P5) and pixmaps (P3, P6), as text or as bytes.
 
-#include <dren/data/bytes.h>
 #include <dren/data/codecs/decoders.h>
+#include <dren/data/io/bytes.h>
 
 #include <algorithm>
 #include <cmath>

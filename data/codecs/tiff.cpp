@@ -1,8 +1,8 @@
 // libtiff decompresses strips and tiles. Their samples are unpacked here, since its own conversion to RGBA cuts them
 // to 8 bits and drops bands without a word.
 
-#include <dren/data/bytes.h>
 #include <dren/data/codecs/decoders.h>
+#include <dren/data/io/bytes.h>
 
 #if DREN_LIBTIFF
 #include <tiffio.h>
@@ -111,20 +111,17 @@ void name_bands(const TiffFile& file, int photometric, Raster& raster) {
 
 /// A row's sample as an integer. libtiff has put whole words into this machine's order; other widths are packed.
 uint64_t bits_at(const uint8_t* row, int64_t index, int bits) {
-  const auto word = [&]<class Word>(Word value) -> uint64_t {
-    std::memcpy(&value, row + index * sizeof(Word), sizeof(Word));
-    return value;
-  };
   switch (bits) {
     case 8: return row[index];
-    case 16: return word(uint16_t{});
-    case 32: return word(uint32_t{});
-    case 64: return word(uint64_t{});
+    case 16: return element_at<uint16_t>(row, index);
+    case 32: return element_at<uint32_t>(row, index);
+    case 64: return element_at<uint64_t>(row, index);
     default: break;
   }
   uint64_t value = 0;
-  for (int64_t bit = index * bits; bit < (index + 1) * bits; ++bit)
+  for (int64_t bit = index * bits; bit < (index + 1) * bits; ++bit) {
     value = value << 1 | (row[bit / 8] >> (7 - bit % 8) & 1);
+  }
   return value;
 }
 

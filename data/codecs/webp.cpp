@@ -1,6 +1,6 @@
-#include <dren/data/bytes.h>
 #include <dren/data/codecs/decoders.h>
 #include <dren/data/codecs/exif.h>
+#include <dren/data/io/bytes.h>
 
 #if DREN_LIBWEBP
 #include <webp/decode.h>

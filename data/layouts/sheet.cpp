@@ -60,7 +60,7 @@ Role role_of(std::string_view heading) {
 
 std::string clean_label(std::string_view cell) {
   cell = trimmed(cell);
-  for (const std::string_view missing : {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"}) {
+  for (const std::string_view missing : {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NULL"}) {
     if (cell == missing) return {};
   }
   if (cell.ends_with(".0") || cell.ends_with(",0")) {

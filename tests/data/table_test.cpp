@@ -37,11 +37,18 @@ TEST_F(Tables, HoweverAListIsSavedItIsTheSameList) {
           ";File name;Class;Group;Split\n;b/3.png;;;test\n"s,
           "sep=;\n\"\";\"path\";\"label\";\"group\";\"split\"\n0;a/1, x.png;café;g1;train\n1;b/2.png;3,0;g2;val\n"
           "2;b/3.png;;;test"s,
+          "path,label,group,split\n\"a/1, x.png\",\t\"café\",\u00a0\"g1\",train\n"
+          "\ufeff\"path\",\"label\",\"group\",\"split\"\nb/2.png,3,g2,val\nb/3.png,-nan,,test\n"s,
           utf16(u"\ufeffpath\tlabel\tgroup\tsplit\r\na/1, x.png\tcafé\tg1\ttrain\r\nb/2.png\t3\tg2\tval\r\n"
                 u"b/3.png\t\t\ttest\r\n"),
       }) {
     EXPECT_EQ(lines(read(list)), clean) << list;
   }
+}
+
+TEST_F(Tables, JoinedListsMayDifferInEncoding) {
+  EXPECT_THAT(lines(read("path,label\na.png,café\npath,label\r\nb.png,caf\xe9\r\n")),
+              ElementsAre("a.png|café||", "b.png|café||"));
 }
 
 TEST_F(Tables, PathsAreRelativeToTheList) {
