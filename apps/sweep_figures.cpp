@@ -108,7 +108,7 @@ std::string accuracy_figure(const SweepResult& result) {
   double top = 35;
   for (const auto& [score, name] : {std::pair{&TrialScores::accuracy, "Softmax accuracy, %"},
                                     std::pair{&TrialScores::knn_accuracy, "k-NN accuracy, %"}}) {
-    Interval range;  // One for the whole row, so that its panels can be compared.
+    Extent range;  // One for the whole row, so that its panels can be compared.
     for (const int64_t dim : dims) {
       for (const Curve& curve : curves_of(cells, dim, score)) {
         for (const Position& corner : curve.band) range.include(corner.y);
@@ -116,7 +116,7 @@ std::string accuracy_figure(const SweepResult& result) {
     }
     double left = 60;
     for (const int64_t dim : dims) {
-      const Axes axes = {{left, top, width - 70, height - 70}, Interval{0, 1}.padded(), range.padded()};
+      const Axes axes = {{left, top, width - 70, height - 70}, Extent{0, 1}.padded(), range.padded()};
       svg.axes(axes, "λ", name);
       if (dim > 0) svg.label({left + axes.box.width / 2, top - 10}, text("d = ", dim), heading);
       for (const Curve& curve : curves_of(cells, dim, score)) draw(svg, axes, curve);

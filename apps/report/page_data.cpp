@@ -29,7 +29,7 @@ json brief(float value) {
 json axes(const Tensor& coordinates, std::span<const int32_t> drawn) {
   const std::vector<float> values = coordinates.values();
   const int64_t width = coordinates.size(1);
-  std::vector<Interval> ranges(std::min(width, axis_limit));
+  std::vector<Extent> ranges(std::min(width, axis_limit));
   double longest = 0;
   for (size_t axis = 0; axis < ranges.size(); ++axis) {
     for (const int32_t index : drawn) ranges[axis].include(values[index * width + axis]);

@@ -34,7 +34,7 @@ std::string point_list(std::span<const Position> corners) {
 }
 
 /// About five multiples of 1, 2 or 5 times a power of ten.
-std::vector<double> ticks(Interval range) {
+std::vector<double> ticks(Extent range) {
   const double rough = (range.high - range.low) / 7, power = std::pow(10, std::floor(std::log10(rough)));
   if (!std::isnormal(power)) return {};
   double step = 10 * power;
@@ -50,20 +50,20 @@ double text_width(std::string_view content, double size) { return 0.6 * size * s
 
 }  // namespace
 
-void Interval::include(double value) {
+void Extent::include(double value) {
   if (!std::isfinite(value)) return;
   low = std::min(low, value);
   high = std::max(high, value);
 }
 
-Interval Interval::padded() const {
+Extent Extent::padded() const {
   if (low > high) return {0, 1};
   const double margin = high > low ? 0.04 * (high - low) : std::max(0.5, 0.04 * std::abs(low));
   return {low - margin, high + margin};
 }
 
 Axes Axes::fitting(Box box, std::span<const Position> values) {
-  Interval x, y;
+  Extent x, y;
   for (const Position value : values) {
     x.include(value.x);
     y.include(value.y);
@@ -71,9 +71,9 @@ Axes Axes::fitting(Box box, std::span<const Position> values) {
   x = x.padded();
   y = y.padded();
   const double unit = std::max((x.high - x.low) / box.width, (y.high - y.low) / box.height);
-  const auto around = [&](Interval range, double length) {
+  const auto around = [&](Extent range, double length) {
     const double middle = std::midpoint(range.low, range.high);
-    return Interval{middle - unit * length / 2, middle + unit * length / 2};
+    return Extent{middle - unit * length / 2, middle + unit * length / 2};
   };
   return {box, around(x, box.width), around(y, box.height)};
 }

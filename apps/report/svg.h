@@ -22,19 +22,19 @@ struct Box {
 };
 
 /// The values along an axis. It starts empty.
-struct Interval {
+struct Extent {
   double low = std::numeric_limits<double>::infinity();
   double high = -std::numeric_limits<double>::infinity();
 
   void include(double value);
   /// With a small margin at both ends, and never of length zero.
-  Interval padded() const;
+  Extent padded() const;
 };
 
 /// A box of a figure and the values that it spans.
 struct Axes {
   Box box;
-  Interval x, y;
+  Extent x, y;
 
   /// Axes that hold all `values` at one scale in both directions, as a map needs.
   static Axes fitting(Box box, std::span<const Position> values);
