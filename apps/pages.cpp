@@ -46,6 +46,7 @@ Report report_of(const Run& run, bool pictures) {
   const Dataset& data = run.workload.data;
   Report report = {.title = std::filesystem::weakly_canonical(std::filesystem::absolute(data.root / ".")).filename(),
                    .subtitle = description(run.model) + ". " + run.partition.description,
+                   .noun = data.is_table() ? "row" : "image",
                    .classes = run.model.classes(),
                    .coordinates = drawn(run.model, run.predictions.z),
                    .features = run.workload.features.last_block(first_rows(data.size())),
@@ -71,6 +72,7 @@ Report report_of(const Run& run, bool pictures) {
 Report report_of(const Model& model, const Dataset& data, const Predictions& predictions) {
   Report report = {.title = "New samples on the map",
                    .subtitle = description(model),
+                   .noun = data.is_table() ? "row" : "image",
                    .classes = model.classes(),
                    .coordinates = drawn(model, concatenate({predictions.z, model.training().z}, 0)),
                    .features = predictions.features};

@@ -5,7 +5,9 @@
 #include <dren/nn/losses.h>
 #include <dren/nn/optimisers.h>
 
+#include <cmath>
 #include <iostream>
+#include <numbers>
 
 using namespace dren;
 

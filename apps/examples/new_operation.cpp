@@ -3,6 +3,7 @@
 #include <dren/engine/gradcheck.h>
 #include <dren/engine/ops.h>
 
+#include <cmath>
 #include <iostream>
 
 using namespace dren;

@@ -19,8 +19,8 @@ struct Panel {
 
 /// Held-out images come first, since a map of training images always looks good.
 std::vector<Panel> panels_of(const Report& report, std::span<const int32_t> drawn) {
-  constexpr std::array<int, 4> panel_of_split = {2, 2, 1, 0};
-  std::vector<Panel> panels = {{"New images"}, {"Test images"}, {"Training images"}};
+  constexpr std::array<int, 4> panel_of_split = {2, 2, 1, 0};  // In the order of Report::Split.
+  std::vector<Panel> panels = {{"New"}, {"Test"}, {"Training"}};
   for (const int32_t index : drawn) {
     panels[panel_of_split[static_cast<int>(report.points[index].split)]].members.push_back(index);
   }
@@ -54,7 +54,8 @@ std::vector<int> classes_of(const Report& report, std::span<const int32_t> membe
 
 std::string caption(const Report& report, int64_t drawn) {
   const int64_t total = std::ssize(report.points), width = report.coordinates.size(1);
-  return report.subtitle + (drawn < total ? text(" (a sample of ", drawn, " from ", total, " images)") : "") +
+  return report.subtitle +
+         (drawn < total ? text(" (a sample of ", drawn, " from ", total, " ", report.noun, "s)") : "") +
          (width > 3 ? text(" (3 of ", width, " axes)") : "");
 }
 
@@ -72,17 +73,19 @@ std::string report_svg(const Report& report) {
   figure.label({margin, 40}, caption(report, std::ssize(drawn)), {.size = 11});
   for (int row = 0; row < rows; ++row) {
     Box box = {margin, heading + step * row, panel_side, panel_side};
-    for (const Panel& panel : panels) {
-      const std::vector<int> classes = classes_of(report, panel.members);
-      // Every panel has the scale of the whole map, so that they can be compared.
-      const Axes axes = Axes::fitting(box, positions(report.coordinates, row + 1, drawn));
-      figure.scatter(axes, positions(report.coordinates, row + 1, panel.members), classes);
-      if (row == 0) figure.label({box.x, box.y - 7}, text(panel.name, " (", classes.size(), ")"), {.bold = true});
+    // Every panel has the scale of the whole map, so that they can be compared.
+    const std::vector<Position> whole = positions(report.coordinates, row + 1, drawn);
+    for (const auto& [name, members] : panels) {
+      figure.scatter(Axes::fitting(box, whole), positions(report.coordinates, row + 1, members),
+                     classes_of(report, members));
+      const std::string title = text(name, " ", report.noun, "s (", members.size(), ")");
+      if (row == 0) figure.label({box.x, box.y - 7}, title, {.bold = true});
       figure.label({box.x + panel_side / 2, box.y + panel_side + 15}, "z1", {.size = 11, .anchor = "middle"});
       box.x += step;
     }
     if (report.coordinates.size(1) == 1) continue;
-    figure.label({margin - 7, box.y + panel_side / 2}, text("z", row + 2), {11, "middle", false, true});
+    figure.label({margin - 7, box.y + panel_side / 2}, text("z", row + 2),
+                 {.size = 11, .anchor = "middle", .vertical = true});
   }
 
   const int64_t listed = std::min<int64_t>(std::ssize(report.classes), legend_limit);

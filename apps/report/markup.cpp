@@ -1,4 +1,4 @@
-#include <dren/apps/report/svg.h>
+#include <dren/apps/report/markup.h>
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
 #include <dren/apps/report/page_data.h>
 #include <dren/apps/report/svg.h>
-#include <dren/engine/ops/indexing.h>
 #include <dren/engine/ops/matrix.h>
 #include <dren/nn/neighbours/knn.h>
+#include <dren/nn/rows.h>
 
 #include <nlohmann/json.hpp>
 
@@ -48,7 +48,8 @@ json axes(const Tensor& coordinates, std::span<const int32_t> drawn) {
 /// Comparing all pairs costs rows x rows x columns. Beyond what takes about a second, a random projection, which keeps
 /// distances to a few percent, stands in for the columns.
 Tensor affordable(const Tensor& rows) {
-  const int64_t columns = 256 * report_point_limit * report_point_limit / (rows.size(0) * rows.size(0));
+  constexpr int64_t products = 256 * report_point_limit * report_point_limit;
+  const int64_t columns = products / (rows.size(0) * rows.size(0));
   if (rows.size(1) <= columns) return rows;
   Random random({0});
   return matmul(rows, Tensor::normal({rows.size(1), columns}, 1, random, rows.backend()));
@@ -65,8 +66,7 @@ json neighbours(const Report& report, std::span<const int32_t> drawn) {
   std::vector<std::vector<int32_t>> lists(drawn.size());
   if (places.size() < 2) return lists;
   const Tensor space = (report.features.defined() ? report.features : report.coordinates).detach();
-  const Tensor rows = take_rows(space, Tensor::from_indices(indices, {std::ssize(indices)}, space.backend()));
-  const Neighbours nearest = nearest_others(affordable(rows), neighbour_count);
+  const Neighbours nearest = nearest_others(affordable(rows_of(space, indices)), neighbour_count);
   for (int64_t row = 0; row < std::ssize(places); ++row) {
     for (const Neighbour& neighbour : nearest.of(row)) lists[places[row]].push_back(places[neighbour.index]);
   }
@@ -74,8 +74,8 @@ json neighbours(const Report& report, std::span<const int32_t> drawn) {
 }
 
 void add_points(const Report& report, std::span<const int32_t> drawn, json& data) {
-  std::map<std::string, int> groups = {{"", 0}};
-  for (const int32_t index : drawn) groups[report.points[index].group];
+  std::map<std::string, int> groups;
+  for (const int32_t index : drawn) groups.try_emplace(report.points[index].group);
   data["groups"] = json::array();
   for (auto& [name, number] : groups) {
     number = name.empty() ? -1 : static_cast<int>(data["groups"].size());
@@ -117,6 +117,7 @@ std::string page_data(const Report& report, std::span<const int32_t> drawn) {
   json data = {
       {"title", report.title},
       {"subtitle", report.subtitle},
+      {"noun", report.noun},
       {"classes", report.classes},
       {"total", std::ranges::count_if(report.points, [](const Report::Point& point) { return !point.path.empty(); })},
       {"dimensions", report.coordinates.size(1)},

@@ -26,8 +26,9 @@ struct Marker {
 
 /// Nobody tells 47 colours apart, so each further ten classes take a new shape. Below 0 is a ring, for no class.
 constexpr Marker class_marker(int index) {
-  if (index < 0)
-    return {"#8b929e", "M-1 0A1 1 0 0 0 1 0A1 1 0 0 0-1 0ZM-.55 0A.55 .55 0 0 1 .55 0A.55 .55 0 0 1-.55 0Z"};
+  constexpr Marker ring = {"#8b929e",
+                           "M-1 0A1 1 0 0 0 1 0A1 1 0 0 0-1 0ZM-.55 0A.55 .55 0 0 1 .55 0A.55 .55 0 0 1-.55 0Z"};
+  if (index < 0) return ring;
   return {class_colours[index % class_colours.size()],
           class_shapes[index / class_colours.size() % class_shapes.size()]};
 }

@@ -45,6 +45,7 @@ struct Report {
 
   std::string title;
   std::string subtitle;
+  std::string noun = "image";  ///< What a point stands for, such as "row". Its plural adds an s.
   std::vector<std::string> classes;
   std::vector<Point> points;
   Tensor coordinates;  ///< points x d.
@@ -58,6 +59,9 @@ struct Report {
   /// are drawn. Without it the report holds no pictures.
   std::function<std::string(int64_t point)> thumbnail;
 };
+
+/// Throws InputError unless the parts of a report fit together. The two below call it.
+void check_report(const Report& report);
 
 /// The page to explore: one file that needs no server and no network.
 std::string report_html(const Report& report);

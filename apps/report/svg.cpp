@@ -1,3 +1,4 @@
+#include <dren/apps/report/markup.h>
 #include <dren/apps/report/svg.h>
 #include <dren/engine/error.h>
 #include <dren/engine/random.h>
@@ -7,6 +8,7 @@
 #include <charconv>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace dren {
 namespace {

@@ -10,9 +10,6 @@
 
 namespace dren {
 
-/// `content` as it must be written in HTML or SVG to stay text. Bytes that XML forbids become U+FFFD.
-std::string escape_markup(std::string_view content);
-
 struct Position {
   double x = 0, y = 0;
 };

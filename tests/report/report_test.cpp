@@ -1,5 +1,6 @@
 // What can be checked without a browser. test_page.py checks the rest.
 
+#include <dren/apps/report/markup.h>
 #include <dren/apps/report/page_data.h>
 #include <dren/apps/report/sample.h>
 #include <dren/apps/report/svg.h>

@@ -33,3 +33,20 @@ def test_train_and_embed_write_pages_that_work(visit, build, tmp_path):
     page.keyboard.press("n")
     expect(page.locator("#focus .tile")).to_have_count(8)
     expect(page.locator("img")).to_have_count(0)
+
+
+def test_the_pages_of_a_table_speak_of_rows(visit, build, tmp_path):
+    noise = random.Random(0)
+    rows = [f"{index % 2},{noise.gauss(index % 2, 1)},{noise.random()},{noise.random()}" for index in range(60)]
+    (tmp_path / "table.csv").write_text("\n".join(["label,f1,f2,f3", *rows]))
+    for words in ["train table.csv --out run --cache cache", "embed run table.csv --out new.html"]:
+        subprocess.run([build / "dren", *words.split()], cwd=tmp_path, check=True)
+
+    assert "Test rows (12)" in (tmp_path / "run/map.svg").read_text()
+    for file, status in [("run/report.html", "12 of 60 rows"), ("new.html", "60 rows")]:
+        page = visit(tmp_path / file)
+        expect(page.locator("#status")).to_contain_text(status)
+        for tab in page.locator("#tabs button").all():
+            tab.click()
+            for part in ["main", "#controls", "#findings", "#help"]:
+                expect(page.locator(part)).not_to_contain_text("image", ignore_case=True)

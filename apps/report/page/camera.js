@@ -1,6 +1,6 @@
 // From a point's coordinates to pixels: choose axes, turn, then shift and scale.
 import { everyPoint, report } from "./data.js";
-import { clamp, extent } from "./dom.js";
+import { clamp, extent } from "./maths.js";
 import { state } from "./state.js";
 
 const home = { zoom: 1, u: 0, v: 0, yaw: 0.55, pitch: 0.35 };

@@ -1,10 +1,11 @@
 // What floats over the map: the tooltip, the chosen image with its neighbours, and the selection.
 import { camera, panBy, screenX, screenY } from "./camera.js";
 import { className, has, isWrong, neighboursOf, points, report } from "./data.js";
-import { byId, html, images, percent, rounded, whole } from "./dom.js";
+import { byId, html } from "./dom.js";
 import { saveCsv } from "./save.js";
 import { presentSplits, state, update, watch } from "./state.js";
 import { thumbnail, tile, tilePage } from "./tiles.js";
+import { counted, percent, rounded, whole } from "./words.js";
 
 function about(point) {
   const fact = (name, value, style = "") => [html("dt", {}, name), html("dd", { class: style }, value)];
@@ -66,7 +67,7 @@ function showSelection() {
   byId("tray").hidden = !state.selection;
   if (!state.selection) return;
   const unseen = points.filter(state.selection.includes).length - state.selected.length;
-  byId("selection-name").replaceChildren(html("b", {}, images(state.selected.length)), ` ${state.selection.name}`);
+  byId("selection-name").replaceChildren(html("b", {}, counted(state.selected.length)), ` ${state.selection.name}`);
   Object.assign(byId("reveal"), { hidden: unseen === 0, textContent: `Show ${whole(unseen)} hidden` });
   byId("save-csv").disabled = state.selected.length === 0;
   byId("strip").replaceChildren(...tilePage(state.selected));

@@ -1,7 +1,9 @@
 // The ways to colour the map. A marker is `{colour, shape, weight}`; heavier ones are drawn on top.
 import { className, has, isJudged, isWrong, points, report } from "./data.js";
-import { clamp, extent, percent, rounded, svg } from "./dom.js";
+import { svg } from "./dom.js";
+import { clamp, extent } from "./maths.js";
 import { presentSplits, state } from "./state.js";
+import { percent, rounded } from "./words.js";
 
 export const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
 
@@ -18,8 +20,8 @@ export const themed = (name) => getComputedStyle(document.documentElement).getPr
 const palettes = [0, 0.16].map((lift) =>
   report.markers.map(([colour, shape]) => ({ colour: mix(colour, "#ffffff", lift), shape, weight: 0 }))
 );
-const circle = report.markers[1][1];
-const cross = report.markers[31][1];
+// The list starts with the ring, and each shape then has ten colours.
+const [circle, cross] = [0, 3].map((shape) => report.markers[1 + 10 * shape][1]);
 
 /** The marker of palette.h for a class, or for none at -1. */
 export function classMarker(index) {
@@ -75,11 +77,10 @@ function byKind(names, kindOf, markerOf = classMarker) {
   };
 }
 
-const verdictMarkers = [{ colour: "#7fb0de", shape: circle, weight: 1 }, {
-  colour: "#e0500f",
-  shape: cross,
-  weight: 2,
-}];
+const verdictMarkers = [
+  { colour: "#7fb0de", shape: circle, weight: 1 },
+  { colour: "#e0500f", shape: cross, weight: 2 },
+];
 
 /** Each has `marker(point)`, and for its legend either `key()` or `scale()`. */
 export const colourings = {

@@ -1,7 +1,9 @@
 // The confusion matrix of the images shown. Each cell selects its images.
 import { className, isJudged, isWrong, report } from "./data.js";
-import { clamp, clipped, groupBy, html, images, note, section, whole } from "./dom.js";
+import { clipped, html, note, section } from "./dom.js";
+import { clamp, groupBy } from "./maths.js";
 import { state, update } from "./state.js";
+import { counted, nouns, whole } from "./words.js";
 
 const mostClasses = 50;
 
@@ -17,7 +19,7 @@ function wording({ label, prediction }) {
 function cellButton(cell, attributes, ...children) {
   const includes = (point) => point.label === cell.label && point.prediction === cell.prediction;
   const onclick = () => update({ selection: { name: wording(cell), includes }, focus: null });
-  const title = `${images(cell.count)} ${wording(cell)}`;
+  const title = `${counted(cell.count)} ${wording(cell)}`;
   return html("button", { ...attributes, title, "aria-label": title, onclick }, ...children);
 }
 
@@ -60,7 +62,7 @@ export function confusion() {
   const classes = involved.slice(0, mostClasses).sort((a, b) => a - b);
   const scope = involved.length > mostClasses ? `, in the ${mostClasses} classes most confused` : "";
   const guide = note(
-    `The ${images(judged.length)} shown${scope}. Rows are labels, columns predictions. Click a cell for its images.`,
+    `The ${counted(judged.length)} shown${scope}. Labels run down, predictions across. Click a cell for its ${nouns}.`,
   );
   return [
     section("Confusion matrix", guide, matrix(cells, classes, groupBy(judged, (point) => point.label))),

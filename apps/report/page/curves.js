@@ -1,6 +1,8 @@
 // A small chart for each term of the training history.
 import { report } from "./data.js";
-import { clipped, extent, html, rounded, section, svg, whole } from "./dom.js";
+import { clipped, html, section, svg } from "./dom.js";
+import { extent } from "./maths.js";
+import { rounded, whole } from "./words.js";
 
 function chart({ name, values }) {
   const [left, right, top, bottom] = [34, 158, 6, 62];

@@ -1,4 +1,4 @@
-// What page.cpp wrote into the page, as one object for each point.
+// What page_data.cpp wrote into the page, as one object for each point.
 import { byId } from "./dom.js";
 
 export const report = JSON.parse(byId("report-data").textContent);

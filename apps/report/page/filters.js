@@ -1,8 +1,10 @@
 // Which images are shown: splits, classes and the search.
 import { classMarker, colouredByClass, markerIcon } from "./colours.js";
 import { className, has, points, report } from "./data.js";
-import { byId, clipped, groupBy, html, whole } from "./dom.js";
+import { byId, clipped, html } from "./dom.js";
+import { groupBy } from "./maths.js";
 import { classOf, presentSplits, state, update, watch } from "./state.js";
+import { nouns, whole } from "./words.js";
 
 function toggled(set, item) {
   const copy = new Set(set);
@@ -21,11 +23,14 @@ function filterRow(name, onchange, icon, extra) {
 function splitNote() {
   const isShown = (name) => [...state.splits].some((split) => split.name === name);
   if (!has.labels || !presentSplits.some((split) => split.name === "Training")) return "";
-  if (isShown("Training")) return "The model has seen the training labels, so these look tidier than new images will.";
-  return isShown("Test") ? "The model never saw the test images, so they are the fair view." : "";
+  if (isShown("Training")) {
+    return `The model has seen the training labels, so these look tidier than new ${nouns} will.`;
+  }
+  return isShown("Test") ? `The model never saw the test ${nouns}, so they are the fair view.` : "";
 }
 
 function startSplits() {
+  byId("nouns").textContent = nouns;
   const members = groupBy(points, (point) => point.split);
   for (const split of presentSplits) {
     const row = filterRow(split.name, () => update({ splits: toggled(state.splits, split) }));

@@ -2,10 +2,11 @@
 import { confusion } from "./confusion.js";
 import { curves } from "./curves.js";
 import { className, has, isJudged, isWrong, points, report } from "./data.js";
-import { byId, clipped, html, images, note, percent, rounded } from "./dom.js";
+import { byId, clipped, html, note } from "./dom.js";
 import { saveCsv } from "./save.js";
 import { classOf, state, update, watch } from "./state.js";
 import { tilePage } from "./tiles.js";
+import { counted, nouns, percent, rounded } from "./words.js";
 
 function summary() {
   const scores = report.scores.map(({ value, name, meaning }) =>
@@ -20,7 +21,7 @@ function gallery({ list, file, guide, caption, selection = null }) {
   const show = () =>
     update({ selection, splits: new Set([...state.splits, ...list.map((p) => p.split)]), focus: null });
   const links = [selection && link("Show on map", show), link("Save CSV", () => saveCsv(list, file))];
-  const heading = html("div", { class: "row" }, html("h2", {}, images(list.length)), links);
+  const heading = html("div", { class: "row" }, html("h2", {}, counted(list.length)), links);
   return [html("section", {}, heading, note(guide), html("div", { class: "tiles" }, tilePage(list, caption)))];
 }
 
@@ -30,13 +31,12 @@ const labelAgainst = (point, rival) => [
 ];
 
 function errorGallery() {
+  const sureness = (point) => clipped(`${percent(point.confidence)} sure`, "note");
   return gallery({
     list: state.shown.filter(isWrong).sort((a, b) => b.confidence - a.confidence),
     file: "errors.csv",
-    guide: "Wrong predictions among the images shown, the most confident first: the label, then what the model said.",
-    caption: (
-      point,
-    ) => [...labelAgainst(point, point.prediction), clipped(`${percent(point.confidence)} sure`, "note")],
+    guide: `Wrong predictions among the ${nouns} shown, the most confident first: the label, then what the model said.`,
+    caption: (point) => [...labelAgainst(point, point.prediction), sureness(point)],
     selection: { name: "predicted wrongly", includes: isWrong },
   });
 }
@@ -47,23 +47,19 @@ function suspectGallery() {
   return gallery({
     list: points.filter(isSuspect).sort((a, b) => a.suspectRank - b.suspectRank),
     file: "suspect-labels.csv",
-    guide: "Training images whose labels fit worst, the most doubtful first: the label, then a likelier one.",
+    guide: `Training ${nouns} whose labels fit worst, the most doubtful first: the label, then a likelier one.`,
     caption: (point) => labelAgainst(point, point.likelierLabel),
     selection: { name: "with a suspect label", includes: isSuspect },
   });
 }
 
 function noveltyGallery() {
+  const novelty = (point) => clipped(`novelty ${rounded(point.novelty)}`, "note");
   return gallery({
     list: state.shown.toSorted((a, b) => b.novelty - a.novelty),
     file: "novel.csv",
-    guide: "The images shown, starting with those least like the training images.",
-    caption: (
-      point,
-    ) => [
-      classOf(point) >= 0 && clipped(className(classOf(point))),
-      clipped(`novelty ${rounded(point.novelty)}`, "note"),
-    ],
+    guide: `The ${nouns} shown, starting with those least like the training ${nouns}.`,
+    caption: (point) => [classOf(point) >= 0 && clipped(className(classOf(point))), novelty(point)],
   });
 }
 

@@ -13,6 +13,7 @@ import { startView } from "./view.js";
 document.title = `${report.title} · dren`;
 byId("title").textContent = report.title;
 byId("subtitle").textContent = byId("subtitle").title = report.subtitle;
+byId("noun").textContent = report.noun;
 document.body.classList.toggle("no-pictures", !has.pictures);
 
 startView();

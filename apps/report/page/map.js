@@ -2,8 +2,9 @@
 import { boxCorners, camera, fitView, isInView, isSolid, resizeView, screenX, screenY } from "./camera.js";
 import { classMarker, colouredByClass, colourings, greyMarker, themed } from "./colours.js";
 import { backdrop, has, neighboursOf, report } from "./data.js";
-import { byId, clamp, extent } from "./dom.js";
+import { byId } from "./dom.js";
 import { Dots } from "./dots.js";
+import { clamp, extent } from "./maths.js";
 import { arrangeNames, chooseNames, drawNames } from "./names.js";
 import { choosePictures, drawPictures, pictureSide } from "./pictures.js";
 import { state, watch } from "./state.js";

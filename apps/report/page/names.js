@@ -2,8 +2,9 @@
 import { camera, isInView, screenX, screenY } from "./camera.js";
 import { classMarker, colouredByClass, paintMarker, themed } from "./colours.js";
 import { className, report } from "./data.js";
-import { clamp, groupBy, shortened } from "./dom.js";
+import { clamp, groupBy } from "./maths.js";
 import { classOf, state } from "./state.js";
+import { shortened } from "./words.js";
 
 const mostNames = 150;
 

@@ -1,7 +1,7 @@
 // Thumbnails on the map: as many as fit without covering each other.
 import { camera, isInView, screenX, screenY } from "./camera.js";
 import { has, thumbnailUrl } from "./data.js";
-import { clamp } from "./dom.js";
+import { clamp } from "./maths.js";
 import { state } from "./state.js";
 
 const firstZoom = 2.2;

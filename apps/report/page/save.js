@@ -1,9 +1,10 @@
 // The files that a reader can take away.
 import { colourings, paintMarker, themed } from "./colours.js";
 import { report } from "./data.js";
-import { html, shortened } from "./dom.js";
+import { html } from "./dom.js";
 import { canvas } from "./map.js";
 import { state } from "./state.js";
+import { shortened } from "./words.js";
 
 function download(blob, name) {
   const href = URL.createObjectURL(blob);

@@ -2,9 +2,10 @@
 import { fitView, isSolid, zoomBy } from "./camera.js";
 import { colouredByClass, colourings, markerIcon } from "./colours.js";
 import { backdrop, has, points, report } from "./data.js";
-import { byId, clipped, html, images, note, whole } from "./dom.js";
+import { byId, clipped, html, note } from "./dom.js";
 import { savePng } from "./save.js";
 import { state, update, watch } from "./state.js";
+import { counted, nouns, whole } from "./words.js";
 
 const option = (value, name) => html("option", { value }, name);
 
@@ -71,10 +72,10 @@ function startTheme() {
 
 function statusLine() {
   const isSample = report.total > points.length;
-  const pool = isSample ? `a sample of ${whole(points.length)} from ${images(report.total)}` : images(points.length);
+  const pool = isSample ? `a sample of ${whole(points.length)} from ${counted(report.total)}` : counted(points.length);
   return [
     `Showing ${state.shown.length < points.length ? `${whole(state.shown.length)} of ` : ""}${pool}`,
-    backdrop.length > 0 && "Faint points are the training images",
+    backdrop.length > 0 && `Faint points are the training ${nouns}`,
     report.dimensions > report.axes.length &&
     `The first ${report.axes.length} of ${report.dimensions} axes are offered`,
   ].filter(Boolean).join("  ·  ");
