@@ -25,6 +25,7 @@ include(cmake/library.cmake)
 
 if(DREN_ENGINE_ONLY)
   set(folders engine nn)
+  add_custom_target(dren DEPENDS dren_nn)  # What `make` builds, there being no program.
 else()
   set(folders engine data/io data weights nn apps)
 endif()

@@ -1,6 +1,7 @@
 # The front door; CMake does the work. docs/building.md describes each target.
 
-BUILD ?= build
+# Not taken from the environment, where conda's compilers set it, and `make clean` would delete what it names.
+BUILD := build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 # For CMake, such as -DDREN_CUDA=OFF.

@@ -3,6 +3,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+# Clang blames a caller of stable_sort for the deprecated buffer inside libstdc++ 12. GCC still warns of our own uses.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>")
 
 # Inside a project that names no build type, the kernels would be built without optimisation.
 if(NOT CMAKE_BUILD_TYPE)

@@ -11,7 +11,7 @@ install(DIRECTORY apps/report DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/dren/apps
 install(FILES apps/pages.h apps/sweep_figures.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/dren/apps)
 install(FILES LICENSE README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
-if(TARGET dren)
+if(NOT DREN_ENGINE_ONLY)
   install(TARGETS dren)
 endif()
 

@@ -38,6 +38,7 @@ function(dren_library name)
 endfunction()
 
 # dren_keep_fast(PATTERN...) exempts the sources that the time goes to from a minimal build's -Os.
+# The last -O wins, so call it before giving any of them a higher one.
 function(dren_keep_fast)
   if(DREN_MINIMAL)
     file(GLOB sources ${ARGN})

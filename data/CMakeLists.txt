@@ -4,8 +4,9 @@ target_link_libraries(dren_data PUBLIC dren::io)
 find_path(DREN_STB_FOLDER stb_image.h PATH_SUFFIXES stb REQUIRED)
 target_include_directories(dren_data SYSTEM PRIVATE ${DREN_STB_FOLDER})
 
+dren_keep_fast(image.cpp resize.cpp views.cpp codecs/raster.cpp codecs/stb.cpp)
 # These loops are written for the compiler to vectorise. A fused multiply-add would change the resize's weights.
-set_source_files_properties(resize.cpp views.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+set_property(SOURCE resize.cpp views.cpp APPEND PROPERTY COMPILE_OPTIONS -O3 -ffp-contract=off)
 
 # dren_codec(NAME HEADER) uses libNAME if it is found, unless DREN_NAME is off, and defines DREN_LIBNAME as 1 or 0.
 function(dren_codec name header)
@@ -27,4 +28,3 @@ endfunction()
 dren_codec(jpeg jpeglib.h)
 dren_codec(tiff tiffio.h)
 dren_codec(webp webp/decode.h)
-dren_keep_fast(image.cpp resize.cpp views.cpp codecs/raster.cpp codecs/stb.cpp)
