@@ -1,9 +1,16 @@
 #include <dren/engine/ops/checks.h>
-#include <dren/engine/plan.h>
+#include <dren/engine/plan_values.h>
 
 #include <algorithm>
 
 namespace dren {
+namespace {
+
+Shape made_by(const PlanStep& step, const Sliding& shape) {
+  return step.kind == PlanStep::Kind::global_average ? Shape{1, 1, 1, shape.channels} : output_shape(shape);
+}
+
+}  // namespace
 
 std::vector<Sliding> FrozenNetwork::shapes() const {
   std::vector<Shape> values = {{1, height, width, channels}};
@@ -23,7 +30,7 @@ std::vector<Sliding> FrozenNetwork::shapes() const {
       require(step.residual == PlanStep::none || value(step.residual) == output_shape(shape), "plan: step ",
               result.size(), " has a residual of another shape than its result");
     }
-    values.push_back(averages ? Shape{1, 1, 1, shape.channels} : output_shape(shape));
+    values.push_back(made_by(step, shape));
     result.push_back(shape);
   }
   for (const int output : outputs) {
@@ -31,6 +38,19 @@ std::vector<Sliding> FrozenNetwork::shapes() const {
             output, " is repeated, or is not the result of a step");
   }
   return result;
+}
+
+std::vector<PlanValue> values_of(const FrozenNetwork& network) {
+  const std::vector<Sliding> shapes = network.shapes();
+  std::vector<PlanValue> values = {{network.height, network.width, network.channels, 0}};
+  for (int i = 0; i < std::ssize(shapes); ++i) {
+    const PlanStep& step = network.steps[i];
+    const Shape made = made_by(step, shapes[i]);
+    values.push_back({made[1], made[2], made[3], i});
+    values[step.input].last_use = i;
+    if (step.residual != PlanStep::none) values[step.residual].last_use = i;
+  }
+  return values;
 }
 
 }  // namespace dren

@@ -4,6 +4,7 @@
 #include <dren/engine/cuda/pooling.h>
 #include <dren/engine/cuda/reduce.cuh>
 #include <dren/engine/error.h>
+#include <dren/engine/plan_values.h>
 
 #include <optional>
 #include <vector>
@@ -24,25 +25,6 @@ __global__ void widen(const T* padded, int64_t pixels, int channels, float* plai
   for (int i = 0; i < width; ++i) {
     if (first + i < channels) plain[pixel * channels + first + i] = values[i];
   }
-}
-
-/// One image's part of a value.
-struct Extent {
-  int64_t height, width, channels;
-
-  int64_t count() const { return height * width * channels; }
-};
-
-/// Of the input, and then of what each step makes.
-std::vector<Extent> extents_of(const FrozenNetwork& network) {
-  std::vector<Extent> extents = {{network.height, network.width, network.channels}};
-  const std::vector<Sliding> shapes = network.shapes();
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const bool is_map = network.steps[i].kind != PlanStep::Kind::global_average;
-    extents.push_back(
-        {is_map ? shapes[i].out_height() : 1, is_map ? shapes[i].out_width() : 1, shapes[i].out_channels});
-  }
-  return extents;
 }
 
 std::vector<float> scaled_weights(const PlanStep& step, const Sliding& shape) {
@@ -72,13 +54,11 @@ template <class T>
 class Layers {
  public:
   Layers(CudaBackend& backend, const FrozenNetwork& network)
-      : backend_(backend), extents_(extents_of(network)), outputs_(network.outputs), last_use_(extents_.size()) {
+      : backend_(backend), values_(values_of(network)), outputs_(network.outputs) {
     const std::vector<Sliding> shapes = network.shapes();
     for (size_t i = 0; i < shapes.size(); ++i) {
       const PlanStep& step = network.steps[i];
       steps_.push_back({step.kind, step.input, step.residual, step.relu, shapes[i]});
-      last_use_[i + 1] = last_use_[step.input] = i;
-      if (step.residual != PlanStep::none) last_use_[step.residual] = i;
       if (step.kind == PlanStep::Kind::convolution) steps_.back().filter = pack(step, shapes[i]);
     }
   }
@@ -89,17 +69,17 @@ class Layers {
   /// Runs images first ... first + count - 1 of a batch. `overflowed` has a flag for each of those.
   void run(const float* batch, std::span<float* const> outputs, int64_t first, int64_t count,
            int32_t* overflowed) const {
-    Pass pass{count, overflowed, std::vector<Value>(extents_.size())};
-    pass.values[0].plain = batch + first * extents_[0].count();
+    Pass pass{count, overflowed, std::vector<Arrays>(values_.size())};
+    pass.arrays[0].plain = batch + first * values_[0].count();
     for (int step = 0; step < std::ssize(steps_); ++step) {
       const int made = step + 1;
-      compute(pass, steps_[step], pass.values[made]);
+      compute(pass, steps_[step], pass.arrays[made]);
       for (size_t i = 0; i < outputs.size(); ++i) {
-        if (outputs_[i] == made) deliver(pass, made, outputs[i] + first * extents_[made].count());
+        if (outputs_[i] == made) deliver(pass, made, outputs[i] + first * values_[made].count());
       }
       // What is released here, the pool hands to the next step.
       for (int value = 0; value <= made; ++value) {
-        if (last_use_[value] == step) pass.values[value] = {};
+        if (values_[value].last_use == step) pass.arrays[value] = {};
       }
     }
   }
@@ -114,7 +94,7 @@ class Layers {
   };
 
   /// The input and the averages are plain floats, and are padded only if a step needs that. The rest are only padded.
-  struct Value {
+  struct Arrays {
     const float* plain = nullptr;
     const T* padded = nullptr;
     Buffer<float> plain_memory;
@@ -124,7 +104,7 @@ class Layers {
   struct Pass {
     int64_t batch;
     int32_t* overflowed;
-    std::vector<Value> values;
+    std::vector<Arrays> arrays;  ///< For each value.
   };
 
   Filter<T> pack(const PlanStep& step, const Sliding& shape) {
@@ -136,17 +116,17 @@ class Layers {
   }
 
   const T* padded(Pass& pass, int index) const {
-    Value& value = pass.values[index];
-    if (value.padded == nullptr) {
-      const Extent& extent = extents_[index];
-      Input<T> input(pixels_of(pass.batch, extent.height, extent.width, extent.channels), value.plain, pass.overflowed);
-      value.padded = input.patches.images;
-      value.padded_memory = std::move(input.copy);
+    Arrays& arrays = pass.arrays[index];
+    if (arrays.padded == nullptr) {
+      const PlanValue& value = values_[index];
+      Input<T> input(pixels_of(pass.batch, value.height, value.width, value.channels), arrays.plain, pass.overflowed);
+      arrays.padded = input.patches.images;
+      arrays.padded_memory = std::move(input.copy);
     }
-    return value.padded;
+    return arrays.padded;
   }
 
-  void compute(Pass& pass, const Step& step, Value& result) const {
+  void compute(Pass& pass, const Step& step, Arrays& result) const {
     Sliding shape = step.shape;
     shape.batch = pass.batch;
     if (step.kind == PlanStep::Kind::global_average) return average(shape, padded(pass, step.input), result);
@@ -164,14 +144,14 @@ class Layers {
     output.overflowed = pass.overflowed;
     const Options options{.tf32 = false, .tile = backend_.options().tile};
     if (step.input == 0) {
-      return multiply(Input<T>(shape, pass.values[0].plain, pass.overflowed).patches, step.filter, output, options);
+      return multiply(Input<T>(shape, pass.arrays[0].plain, pass.overflowed).patches, step.filter, output, options);
     }
     const Patches<T> patches{padded(pass, step.input), shape.batch, Slide::of(shape.window, shape.height),
                              Slide::of(shape.window, shape.width), padded_channels<T>(shape.channels)};
     multiply(patches, step.filter, output, options);
   }
 
-  void average(const Sliding& shape, const T* maps, Value& result) const {
+  void average(const Sliding& shape, const T* maps, Arrays& result) const {
     const int64_t pixels = shape.height * shape.width;
     const int64_t channels = padded_channels<T>(shape.channels);
     const Buffer<float> sums(shape.batch * channels);
@@ -187,23 +167,22 @@ class Layers {
   }
 
   void deliver(const Pass& pass, int index, float* destination) const {
-    const Value& value = pass.values[index];
-    const Extent& extent = extents_[index];
-    if (value.plain != nullptr) {
-      return backend_.map({.extents = {1, 1, 1, pass.batch * extent.count()},
-                           .operands = {{.data = value.plain, .strides = {0, 0, 0, 1}}},
+    const Arrays& arrays = pass.arrays[index];
+    const PlanValue& value = values_[index];
+    if (arrays.plain != nullptr) {
+      return backend_.map({.extents = {1, 1, 1, pass.batch * value.count()},
+                           .operands = {{.data = arrays.plain, .strides = {0, 0, 0, 1}}},
                            .out = destination,
                            .out_strides = {0, 0, 0, 1}});
     }
-    const int64_t pixels = pass.batch * extent.height * extent.width;
-    launch(widen<T>, threads_for(pixels * ceil_div(extent.channels, chunk_width<T>)), value.padded, pixels,
-           extent.channels, destination);
+    const int64_t pixels = pass.batch * value.height * value.width;
+    launch(widen<T>, threads_for(pixels * ceil_div(value.channels, chunk_width<T>)), arrays.padded, pixels,
+           value.channels, destination);
   }
 
   CudaBackend& backend_;
-  std::vector<Extent> extents_;
+  std::vector<PlanValue> values_;
   std::vector<int> outputs_;
-  std::vector<int> last_use_;  ///< For each value, the step after which it is no longer needed.
   std::vector<Step> steps_;
   bool holds_weights_ = true;
 };
