@@ -141,8 +141,9 @@ std::filesystem::path Command::cache_folder() const {
 }
 
 Resources Command::resources(int rank) const {
-  const Device device = choose_device(parser_->device, rank);
-  Resources resources = {device.backend, parser_->precision == "fast" ? Precision::fast : Precision::exact};
+  const Precision precision = parser_->precision == "fast" ? Precision::fast : Precision::exact;
+  const Device device = choose_device(parser_->device, precision, rank);
+  Resources resources = {device.backend, precision};
   if (parser_->caches) resources.cache = cache_folder();
   resources.progress = terminal_progress();
   if (!device.fallback_reason.empty()) resources.progress.note("Using the CPU: ", device.fallback_reason, ".");

@@ -6,9 +6,14 @@ namespace dren {
 namespace {
 
 /// A GPU that passed its check, or the CPU and the reason.
-Device find_gpu(int rank) {
+struct Found {
+  cuda::Backends backends = {&cpu(), &cpu()};
+  std::string fallback_reason;
+};
+
+Found find_gpu(int rank) {
   try {
-    return {.backend = &cuda::open(rank)};
+    return {.backends = cuda::open(rank)};
   } catch (const Error& error) {
     return {.fallback_reason = error.what()};
   }
@@ -16,12 +21,12 @@ Device find_gpu(int rank) {
 
 }  // namespace
 
-Device choose_device(std::string_view name, int rank) {
+Device choose_device(std::string_view name, Precision precision, int rank) {
   require(name == "auto" || name == "cpu" || name == "cuda", "--device ", name, ": expected auto, cpu or cuda");
   if (name == "cpu") return {};
-  static const Device gpu = find_gpu(rank);
+  static const Found gpu = find_gpu(rank);
   require(name == "auto" || gpu.fallback_reason.empty(), "--device cuda: ", gpu.fallback_reason);
-  return gpu;
+  return {precision == Precision::fast ? gpu.backends.fast : gpu.backends.exact, gpu.fallback_reason};
 }
 
 std::vector<std::string> describe_backends() {

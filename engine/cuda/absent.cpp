@@ -5,6 +5,6 @@
 
 namespace dren::cuda {
 
-Backend& open(int /*rank*/) { throw Error("this build has no CUDA back end"); }
+Backends open(int /*rank*/) { throw Error("this build has no CUDA back end"); }
 
 }  // namespace dren::cuda

@@ -7,21 +7,25 @@
 
 namespace dren::cuda {
 
-Backend& open(int rank) {
+Backends open(int rank) {
   select_gpu(rank);
   for (const TileChoice tile : every_tile) {  // Each is a kernel of its own, and small arrays would choose only one.
     CudaBackend checked({.tile = tile});
     self_check(checked);
   }
-  static auto* const backend = new CudaBackend;  // Never destroyed, since a static tensor may outlive all else.
-  return *backend;
+  // Never destroyed, since a static tensor may outlive all else.
+  static const Backends backends = {new CudaBackend, new CudaBackend({.tf32 = false})};
+  self_check(*backends.exact);
+  return backends;
 }
 
 CudaBackend::CudaBackend(const Options& options) : options_(options) {
   options_.tf32 = options.tf32 && kernel_architecture() >= 80;
 }
 
-std::string CudaBackend::name() const { return text("cuda sm_", gpu().capability, " ", gpu().name); }
+std::string CudaBackend::name() const {
+  return text("cuda sm_", gpu().capability, " ", gpu().name, options_.tf32 ? "" : " without TF32");
+}
 
 void* CudaBackend::allocate(size_t bytes) { return cuda::allocate(bytes); }
 void CudaBackend::release(void* memory) noexcept { cuda::release(memory); }

@@ -9,7 +9,7 @@ enum class TileChoice { automatic, t64x64, t128x64, t128x128, t256x128 };
 constexpr TileChoice every_tile[] = {TileChoice::t64x64, TileChoice::t128x64, TileChoice::t128x128,
                                      TileChoice::t256x128};
 
-/// The defaults are the product's. Tests and benchmarks set the others.
+/// Precision::exact turns `tf32` off. Only checks and benchmarks name a tile.
 struct Options {
   bool tf32 = true;  ///< Whether convolutions outside a plan may round their operands to TF32, as PyTorch's do.
   TileChoice tile = TileChoice::automatic;

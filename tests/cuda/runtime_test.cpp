@@ -1,5 +1,6 @@
 // Memory, uploads and replayed steps.
 
+#include <dren/engine/device.h>
 #include <dren/engine/ops.h>
 
 #include "cuda/gpu.h"
@@ -21,6 +22,18 @@ class Runtime : public GpuTest {
 };
 
 TEST_F(Runtime, PassesItsSelfCheck) { EXPECT_NO_THROW(cuda::self_check(gpu)); }
+
+TEST_F(Runtime, ConvolvesInFloat32WhenAskedForExact) {
+  gpu.synchronize();  // Opening the GPU makes a new stream.
+  const Tensor images = noise({1, 8, 8, 16});
+  const Tensor weights = noise({1, 1, 16, 8});
+  const auto error_at = [&](Precision precision) {
+    Backend& backend = *choose_device("cuda", precision, cuda::gpu().number).backend;
+    return relative_error(convolve(images.to(backend), weights.to(backend)), convolve(images, weights));
+  };
+  EXPECT_LT(error_at(Precision::exact), 1e-6);
+  EXPECT_EQ(error_at(Precision::fast) > 1e-5, gpu.options().tf32);
+}
 
 TEST_F(Runtime, ReusesReleasedMemory) {
   const float* first = Tensor::empty({123456}, gpu).data();
