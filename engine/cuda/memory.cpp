@@ -142,7 +142,13 @@ size_t free_memory() {
 void set_pooling(bool pooling) { pooled = pooling; }
 
 Reservation::~Reservation() { Pool::instance().cancel(*this); }
-Reservation::Filling::Filling(Reservation& reservation) { filling = &reservation; }
+
+Reservation::Filling::Filling(Reservation& reservation) {
+  // The pool cannot be trimmed during the capture, so idle blocks of the wrong sizes must not be what fills the GPU.
+  if (Pool::instance().idle_bytes() > free_memory() / 2) Pool::instance().trim();
+  filling = &reservation;
+}
+
 Reservation::Filling::~Filling() { filling = nullptr; }
 
 }  // namespace dren::cuda

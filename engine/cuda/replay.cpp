@@ -14,9 +14,11 @@ class Replay {
 
   void operator()() {
     if (Capture::active()) return step_();  // It is part of a larger step.
+    if (too_large_) return step_();
     if (!rehearsed_) return rehearse();
     if (graph_ == nullptr) record();
     check(cudaGraphLaunch(graph_.get(), stream()), "replay a step");
+    if (too_large_) forget();
   }
 
  private:
@@ -27,17 +29,27 @@ class Replay {
     rehearsed_ = host_involvements() == before;
   }
 
+  /// A graph keeps its temporaries to itself, and an epoch's short last batch needs nearly as much again. So a step
+  /// that takes over a third of the free memory stays plain too. Its kernels are long enough to hide their launches.
   void record() {
+    const size_t free_before = free_memory();
     auto reservation = std::make_unique<Reservation>();
     const Reservation::Filling filling(*reservation);
     Capture capture;
     step_();
     graph_ = capture.finish();
     reservation_ = std::move(reservation);
+    too_large_ = free_memory() < free_before - free_before / 3;
+  }
+
+  void forget() {
+    graph_.reset();
+    reservation_.reset();
   }
 
   std::function<void()> step_;  ///< It keeps alive the tensors that the graph reads and writes.
   bool rehearsed_ = false;
+  bool too_large_ = false;
   std::unique_ptr<Reservation> reservation_;
   Graph graph_;
 };

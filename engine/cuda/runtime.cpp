@@ -53,11 +53,8 @@ void select_gpu(int rank) {
 
 const Gpu& gpu() { return selected; }
 
-void enter_gpu() {
-  thread_local bool entered = false;
-  if (!entered) check(cudaSetDevice(selected.number), "use the GPU");
-  entered = true;
-}
+// Every time, since a program with CUDA code of its own may have moved the thread to another GPU.
+void enter_gpu() { check(cudaSetDevice(selected.number), "use the GPU"); }
 
 cudaStream_t create_stream() {
   enter_gpu();

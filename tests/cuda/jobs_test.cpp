@@ -3,6 +3,8 @@
 #include "cuda/gpu.h"
 #include "support/training.h"
 
+#include <future>
+
 namespace dren::testing {
 namespace {
 
@@ -12,7 +14,7 @@ class Jobs : public TinyJob {
   void expect_as_on_the_cpu(const SettingsText& given) {
     const dren::Run on_cpu = train(given);
     cuda::set_pooling(true);
-    resources.backend = &gpu_;
+    resources.backend = &gpu;
     const dren::Run on_gpu = train(given);
     const double first_loss = on_cpu.history.front().loss;
     EXPECT_NEAR(on_gpu.history.front().loss, first_loss, 0.02 * first_loss);
@@ -24,8 +26,7 @@ class Jobs : public TinyJob {
     }
   }
 
- private:
-  cuda::CudaBackend gpu_ = gpu_backend();
+  cuda::CudaBackend gpu = gpu_backend();
 };
 
 TEST_F(Jobs, Anchored) { expect_as_on_the_cpu({{"recipe", "anchored"}}); }
@@ -40,6 +41,20 @@ TEST_F(Jobs, PaperWithHistogram) {
 }
 
 TEST_F(Jobs, Finetuned) { expect_as_on_the_cpu({{"finetune", "true"}, {"epochs", "2"}}); }
+
+TEST_F(Jobs, PredictFromSeveralThreadsAtOnce) {
+  const std::filesystem::path file = folder / "model.safetensors";
+  train().model.save(file);
+  cuda::set_pooling(true);
+  const Model shared = Model::load(file, gpu);  // The first of the threads to predict prepares its plan.
+  const Dataset samples = open_dataset(data);
+  std::vector<std::future<Prediction>> together(6);
+  for (int i = 0; i < std::ssize(together); ++i) {
+    together[i] = std::async(std::launch::async, [&, i] { return shared.predict(samples.file(i)); });
+  }
+  const Model alone = Model::load(file, gpu);
+  for (int i = 0; i < std::ssize(together); ++i) EXPECT_EQ(together[i].get().z, alone.predict(samples.file(i)).z);
+}
 
 }  // namespace
 }  // namespace dren::testing

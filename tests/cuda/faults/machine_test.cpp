@@ -23,6 +23,13 @@ class Machines : public GpuTest {
     EXPECT_THAT([] { cuda::open(0); }, ThrowsMessage<Error>(HasSubstr(reason)));
   }
 
+  void leave_only(size_t bytes) const { emulator::machine().memory_bytes -= gpu.free_memory() - bytes; }
+
+  /// Adds 1 to `total` by way of a temporary of `bytes`.
+  std::function<void()> counting_step(const Tensor& total, int64_t bytes) {
+    return gpu.replayable([this, total, bytes] { total.assign(total + mean(Tensor::full({bytes / 4}, 1, gpu))); });
+  }
+
  private:
   emulator::Machine usual_ = emulator::machine();
 };
@@ -52,11 +59,43 @@ TEST_F(Machines, WithLittleMemoryRunAPlanInParts) {
   const PreparedNetwork trunk(ResNet(Scope::random(1), {.width = 8}).freeze(32, 32), gpu, Precision::fast);
   const Tensor images = noise({7, 32, 32, 3}).to(gpu);
   const std::vector<float> expected = trunk(images)[0].values();
-  const auto leave_only = [&](size_t bytes) { emulator::machine().memory_bytes -= gpu.free_memory() - bytes; };
   leave_only(64 << 10);  // The unfolded copy of one image takes 24 kB.
   EXPECT_EQ(trunk(images)[0].values(), expected);
   leave_only(16 << 10);
   EXPECT_THROW(trunk(images), OutOfMemory);
+}
+
+TEST_F(Machines, WithRoomForOneStepAlsoRunTheShortLastBatch) {
+  const Tensor total = Tensor::zeros({}, gpu);
+  cuda::set_pooling(true);
+  leave_only(384 << 10);
+  const auto full_batch = counting_step(total, 256 << 10);
+  const auto last_batch = counting_step(total, 224 << 10);
+  for (int epoch = 0; epoch < 3; ++epoch) {
+    for (int batch = 0; batch < 3; ++batch) full_batch();
+    last_batch();
+  }
+  EXPECT_EQ(total.item(), 12);
+}
+
+TEST_F(Machines, FullOfIdleBlocksStillRecordAStep) {
+  const Tensor total = Tensor::zeros({}, gpu);
+  cuda::set_pooling(true);
+  leave_only(1 << 20);
+  const auto step = counting_step(total, 64 << 10);
+  step();
+  Tensor::empty({1 << 18}, gpu);  // It displaces the step's blocks, and is too large to stand in for them.
+  const int64_t launches = emulator::machine().graph_launches;
+  step();
+  step();
+  EXPECT_EQ(emulator::machine().graph_launches, launches + 2);
+  EXPECT_EQ(total.item(), 3);
+}
+
+TEST_F(Machines, WithSeveralGpusLetTheProgramUseAnother) {
+  const Tensor x = Tensor::full({}, 2, gpu);
+  ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
+  EXPECT_EQ((x * x).item(), 4);
 }
 
 }  // namespace
