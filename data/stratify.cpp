@@ -16,6 +16,8 @@ struct Unit {
   uint64_t lot = 0;                   ///< Its place in the random order.
 };
 
+using Order = std::vector<const Unit*>;
+
 std::pair<size_t, uint64_t> size_then_lot(const Unit& unit) { return {unit.rows.size(), unit.lot}; }
 
 /// The units in a random order, which depends on the order of the rows but not on what numbers the units go by.
@@ -35,10 +37,10 @@ std::vector<Unit> shuffled_units(std::span<const int32_t> labels, std::span<cons
   return all;
 }
 
-/// How many rows of each class have been drawn, out of how many.
-class Tally {
+/// The rows that have been drawn, and how near that brings each class to its share.
+class Draw {
  public:
-  Tally(const std::vector<Unit>& units, double fraction) : fraction_(fraction) {
+  Draw(const std::vector<Unit>& units, size_t rows, double fraction) : marks(rows), fraction_(fraction) {
     for (const Unit& unit : units) {
       for (const auto& [label, count] : unit.counts) classes_[label].total += count;
     }
@@ -54,10 +56,34 @@ class Tally {
     return gain > 0;
   }
 
+  /// Whether it helps and takes no class far past its share. The two rows of slack let a few copies pass as one row
+  /// would.
+  bool has_room_for(const Unit& unit) const {
+    return is_helped_by(unit) && std::ranges::all_of(unit.counts, [&](const auto& entry) {
+             const auto [drawn, total] = classes_.at(entry.first);
+             return drawn + entry.second <= 1.1 * fraction_ * total + 2;
+           });
+  }
+
   bool lacks_class_of(const Unit& unit) const {
     return std::ranges::any_of(unit.counts, [&](const auto& entry) { return classes_.at(entry.first).drawn == 0; });
   }
 
+  /// Goes through `units`, and returns those that it has drawn.
+  Order take_where(const Order& units, bool (Draw::*wants)(const Unit&) const) {
+    Order taken;
+    for (const Unit* unit : units) {
+      if (marks[unit->rows[0]] || !(this->*wants)(*unit) || !can_spare(*unit)) continue;
+      for (const auto& [label, count] : unit->counts) classes_[label].drawn += count;
+      for (const int64_t row : unit->rows) marks[row] = true;
+      taken.push_back(unit);
+    }
+    return taken;
+  }
+
+  std::vector<bool> marks;  ///< For each row.
+
+ private:
   bool can_spare(const Unit& unit) const {
     return std::ranges::all_of(unit.counts, [&](const auto& entry) {
       const auto [drawn, total] = classes_.at(entry.first);
@@ -65,11 +91,6 @@ class Tally {
     });
   }
 
-  void draw(const Unit& unit) {
-    for (const auto& [label, count] : unit.counts) classes_[label].drawn += count;
-  }
-
- private:
   struct Class {
     int64_t drawn = 0;
     int64_t total = 0;
@@ -106,24 +127,31 @@ std::vector<int> assign_folds(std::span<const int32_t> labels, std::span<const i
 
 std::vector<bool> draw_share(std::span<const int32_t> labels, std::span<const int64_t> units, double fraction,
                              uint64_t seed) {
-  std::vector<Unit> order = shuffled_units(labels, units, seed);
-  if (std::ranges::any_of(labels, [](int32_t label) { return label >= 0; })) {
-    for (Unit& unit : order) unit.counts.erase(-1);
+  if (fraction <= 0) return std::vector<bool>(labels.size());
+  std::vector<Unit> all = shuffled_units(labels, units, seed);
+  const bool any_labelled = std::ranges::any_of(labels, [](int32_t label) { return label >= 0; });
+  Order at_random;
+  for (Unit& unit : all) {
+    if (any_labelled) unit.counts.erase(-1);
+    at_random.push_back(&unit);
   }
-  Tally tally(order, fraction);
-  std::vector<bool> drawn(labels.size());
-  const auto draw_where = [&](bool (Tally::*wanted)(const Unit&) const) {
-    for (const Unit& unit : order) {
-      if (drawn[unit.rows[0]] || !(tally.*wanted)(unit) || !tally.can_spare(unit)) continue;
-      tally.draw(unit);
-      for (const int64_t row : unit.rows) drawn[row] = true;
-    }
-  };
-  draw_where(&Tally::is_helped_by);
-  // A class whose units are all too large for its share gives the smallest.
-  std::ranges::sort(order, {}, size_then_lot);
-  if (fraction > 0) draw_where(&Tally::lacks_class_of);
-  return drawn;
+  Order smallest_first = at_random;
+  std::ranges::stable_sort(smallest_first, {}, [](const Unit* unit) { return unit->rows.size(); });
+
+  // Twice a share is as near to it as nothing, so a large unit that merely helps must wait until those that fit are in.
+  // A class that is still missing then gives its smallest unit. Since that comes on top of the other classes' shares,
+  // the draw starts again with such units first.
+  constexpr int most_rounds = 4;
+  Order needed;
+  for (int round = 1;; ++round) {
+    Draw draw(all, labels.size(), fraction);
+    draw.take_where(needed, &Draw::lacks_class_of);
+    draw.take_where(at_random, &Draw::has_room_for);
+    draw.take_where(smallest_first, &Draw::is_helped_by);
+    const Order late = draw.take_where(smallest_first, &Draw::lacks_class_of);
+    if (late.empty() || round == most_rounds) return std::move(draw.marks);
+    needed.insert(needed.end(), late.begin(), late.end());
+  }
 }
 
 }  // namespace dren

@@ -83,7 +83,7 @@ TEST_F(Splits, SmallClassesAreTrainedOnFirst) {
 }
 
 TEST_F(Splits, GroupsAndCopiesNeverLeak) {
-  for (uint64_t seed = 0; seed < 30; ++seed) {
+  for (uint64_t seed = 0; seed < 500; ++seed) {
     Random random({seed});
     dataset = {};
     // One draw to a statement, since compilers evaluate arguments in different orders.
@@ -100,8 +100,27 @@ TEST_F(Splits, GroupsAndCopiesNeverLeak) {
     EXPECT_TRUE(leak_free(partition));
     EXPECT_TRUE(leak_free(split({seed, 2})));
     EXPECT_THAT(partition.description, StartsWith("Split by group"));
-    EXPECT_NEAR(partition.test.size(), 0.2 * dataset.size(), 0.1 * dataset.size());
+    EXPECT_NEAR(partition.test.size(), 0.2 * dataset.size(), 0.06 * dataset.size()) << seed;
     EXPECT_THAT(partition.left_out, IsEmpty());
+  }
+}
+
+TEST_F(Splits, ALargeGroupDoesNotSwellTheTestSet) {
+  add(32, "a", "large");
+  for (int group = 0; group < 34; ++group) add(2, "a", text(group));
+  for (uint64_t seed = 0; seed < 200; ++seed) EXPECT_EQ(split({seed}).test.size(), 20) << seed;
+}
+
+TEST_F(Splits, TheGroupThatBringsARareClassCountsTowardsTheOthersShares) {
+  for (const char* group : {"x", "y", "z"}) {
+    add(30, "common", group);
+    add(2, "rare", group);
+  }
+  add(160, "common");
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    const Partition partition = split({seed});
+    EXPECT_EQ(count(partition.test, "rare"), 2) << seed;
+    EXPECT_EQ(count(partition.test, "common"), 50) << seed;
   }
 }
 
