@@ -3,6 +3,7 @@
 
 #include <dren/data/codecs/decoders.h>
 #include <dren/data/io/bytes.h>
+#include <dren/data/strings.h>
 
 #if DREN_LIBTIFF
 #include <tiffio.h>
@@ -12,7 +13,6 @@
 #include <array>
 #include <cstring>
 #include <memory>
-#include <mutex>
 
 namespace dren {
 
@@ -20,26 +20,54 @@ namespace dren {
 
 namespace {
 
+/// What libtiff last found wrong with the file that this thread is reading.
 thread_local std::array<char, 200> last_error;
 
+void on_error(const char* /*module*/, const char* format, va_list arguments) {
+  std::vsnprintf(last_error.data(), last_error.size(), format, arguments);
+}
+
+/// When JPEG or fax data runs out, libtiff makes up the rest and only warns. Its other warnings are harmless.
+void on_warning(const char* /*module*/, const char* format, va_list arguments) {
+  decltype(last_error) warning;
+  std::vsnprintf(warning.data(), warning.size(), format, arguments);
+  if (lower_case(warning.data()).find("premature") != std::string::npos) last_error = warning;
+}
+
 void check(bool succeeded) { require(succeeded, "a damaged or cut-off TIFF file (", last_error.data(), ")"); }
+
+#if TIFFLIB_VERSION >= 20221213
+template <TIFFErrorHandler handler>
+int handle(TIFF* /*file*/, void* /*user*/, const char* module, const char* format, va_list arguments) {
+  handler(module, format, arguments);
+  return 1;
+}
+
+/// The handlers belong to this file alone, since a program that links dren may have its own use for libtiff.
+TIFF* open_with_handlers(auto... client) {
+  const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
+                                                                             TIFFOpenOptionsFree);
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), handle<on_error>, nullptr);
+  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), handle<on_warning>, nullptr);
+  return TIFFClientOpenExt(client..., options.get());
+}
+#else
+/// Before 4.5, as in Ubuntu 22.04, libtiff has one pair of handlers for the whole process.
+TIFF* open_with_handlers(auto... client) {
+  [[maybe_unused]] static const std::pair earlier(TIFFSetErrorHandler(on_error), TIFFSetWarningHandler(on_warning));
+  return TIFFClientOpen(client...);
+}
+#endif
 
 /// A TIFF file in memory, open at its first page.
 class TiffFile {
  public:
   explicit TiffFile(std::string_view bytes) : bytes_(bytes) {
-    static std::once_flag silenced;
-    std::call_once(silenced, [] {
-      TIFFSetWarningHandler(nullptr);
-      TIFFSetErrorHandler([](const char*, const char* format, va_list arguments) {
-        std::vsnprintf(last_error.data(), last_error.size(), format, arguments);
-      });
-    });
     last_error = {};
     const auto write = [](thandle_t, void*, tmsize_t) -> tmsize_t { return 0; };
     const auto close = [](thandle_t) { return 0; };
     const auto size = [](thandle_t self) -> toff_t { return static_cast<TiffFile*>(self)->bytes_.size(); };
-    handle_.reset(TIFFClientOpen("TIFF", "rm", this, read, write, seek, close, size, nullptr, nullptr));
+    handle_.reset(open_with_handlers("TIFF", "rm", this, read, write, seek, close, size, nullptr, nullptr));
     check(handle_ != nullptr);
   }
 
@@ -243,6 +271,7 @@ Raster decode_tiff(std::string_view bytes, Reservation& reservation) {
   require(TIFFIsCODECConfigured(file.tag(TIFFTAG_COMPRESSION)) != 0, "a TIFF of compression ",
           file.tag(TIFFTAG_COMPRESSION), ", which this libtiff cannot read");
 
+  last_error = {};  // A flaw in a tag that was passed over does no harm, but one in the pixels does.
   if (photometric == PHOTOMETRIC_PALETTE) {
     read_palette(file, bits, raster);
   } else if (photometric <= PHOTOMETRIC_RGB || photometric == PHOTOMETRIC_SEPARATED) {
@@ -253,6 +282,7 @@ Raster decode_tiff(std::string_view bytes, Reservation& reservation) {
             " bands in colour model ", photometric, ", which dren cannot read");
     read_through_rgba(file, raster);
   }
+  check(last_error[0] == 0);
   return raster;
 }
 

@@ -122,6 +122,17 @@ def test_cut_off_files_are_refused(saved):
         assert_refused(saved, "cut")
 
 
+@pytest.mark.parametrize(("mode", "compression"), [("RGB", "jpeg"), ("YCbCr", "jpeg"), ("1", "group4")])
+def test_tiff_whose_pixels_end_early_is_refused(mode, compression, tmp_path):
+    path = tmp_path / "image.tif"
+    scene().convert("RGB").convert(mode).save(path, compression=compression)
+    tags = Image.open(path).tag_v2
+    end, lost = tags[273][0] + tags[279][0], tags[279][0] // 2
+    whole = path.read_bytes()
+    path.write_bytes(whole[: end - lost] + bytes(lost) + whole[end:])
+    assert_refused(path, "damaged")
+
+
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_orientation(kind, orientation, tmp_path):
