@@ -6,6 +6,7 @@
 
 #include "support/training.h"
 
+#include <algorithm>
 #include <future>
 
 namespace dren::testing {
@@ -132,6 +133,27 @@ TEST_F(Program, ListsUnreadableFilesOrSkipsThem) {
   expect_refused("dren embed run data --out placed.csv", "cut-1.jpg");
   EXPECT_FALSE(fs::exists(folder / "placed.csv"));
   EXPECT_EQ(rows_of(output_of("dren embed run data --skip-bad")).size(), images + 1);
+}
+
+TEST_F(Program, GivesOneModelHoweverAListOrATableIsSaved) {
+  std::string list = "path,label\n", messy_list = "\ufeffMy photos;;\r\n\r\nLABEL ; Path\r\n";
+  std::string table = "label,f1,f2\n", messy_table = "Run 4\r\nLabel\tf1\tf2\r\n";
+  int row = 0;
+  for (Dataset dataset = open_dataset(data); Item& item : dataset.items) {
+    list += text("data/", item.path, ",é", item.label, '\n');
+    std::ranges::replace(item.path, '/', '\\');
+    messy_list += text(" \"é", item.label, "\" ; data\\", item.path, "\r\n;\r\n");
+    table += text("é", item.label, ',', ++row, ".5,", item.label.size(), '\n');
+    messy_table += text('\xe9', item.label, '\t', row, ",5\t\"", item.label.size(), "\"\r\n");
+  }
+  const auto model_of = [&](const std::string& csv) {
+    folder.write("given.csv", csv);
+    output_of(
+        "rm -rf run; dren train given.csv --weights narrow.safetensors --size 32 --epochs 3 --device cpu --out run");
+    return hex(sha256_of_file(out / "model.safetensors"));
+  };
+  EXPECT_EQ(model_of(messy_list), model_of(list));
+  EXPECT_EQ(model_of(messy_table), model_of(table));
 }
 
 TEST_F(Program, ReadsAConfigurationThatTheCommandLineOverrides) {
