@@ -123,22 +123,6 @@ bool CsvReader::next(std::vector<std::string>& cells) {
   return false;
 }
 
-bool CsvReader::has_more_than(int64_t count) {
-  // Finding line ends is far quicker than reading rows, and settles it for nearly every table.
-  int64_t line_ends = 0;
-  for (const char end : {'\n', '\r'}) {
-    for (size_t at = text_.find(end); at != std::string::npos && line_ends < count; at = text_.find(end, at + 1)) {
-      ++line_ends;
-    }
-  }
-  if (line_ends < count) return false;
-  const Place start = place_;
-  std::vector<std::string> cells;
-  while (count >= 0 && next(cells)) --count;
-  place_ = start;
-  return count < 0;
-}
-
 CsvWriter& CsvWriter::add(std::string_view cell) {
   if (in_row_) bytes_ += ',';
   in_row_ = true;

@@ -31,8 +31,6 @@ class CsvReader {
   char delimiter() const { return delimiter_; }
   Place place() const { return place_; }
   void go_to(Place place) { place_ = place; }
-  /// Whether more than `count` rows are left to read.
-  bool has_more_than(int64_t count);
 
  private:
   void choose_delimiter();

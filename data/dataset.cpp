@@ -75,8 +75,8 @@ void describe(const Dataset& dataset, const Progress& progress) {
   int64_t unlabelled = 0;
   for (const Item& item : dataset.items) {
     ++(item.label.empty() ? unlabelled : counts[item.label]);
-    check_class_count(std::ssize(counts));
   }
+  check_class_count(std::ssize(counts));
   std::vector<std::string> classes;
   classes.reserve(counts.size());
   for (const auto& [name, count] : counts) classes.push_back(text(name, " (", with_commas(count), ")"));
@@ -104,12 +104,15 @@ Split split_named(std::string_view word) {
 }
 
 void check_item_count(int64_t count) {
-  if (count > item_limit) throw InputError(text("it has more than the limit of ", with_commas(item_limit), " images"));
+  if (count > item_limit) {
+    throw InputError(text("it has more than the limit of ", with_commas(item_limit), " images or rows"));
+  }
 }
 
 void check_class_count(int64_t count) {
-  if (count > class_limit)
+  if (count > class_limit) {
     throw InputError(text("it has more than the limit of ", with_commas(class_limit), " classes"));
+  }
 }
 
 Dataset open_dataset(const fs::path& path, const DatasetOptions& options, const Progress& progress) {

@@ -255,8 +255,8 @@ std::optional<SampleRange> training_range(const Dataset& dataset, const Partitio
   for (const Rows* side : {&partition.train, &partition.validation}) {
     for (const int64_t row : *side) {
       const std::optional<SampleRange>& range = dataset.items[row].summary.range;
-      if (range)
-        all = all ? SampleRange{std::min(all->black, range->black), std::max(all->white, range->white)} : range;
+      if (!range) continue;
+      all = all ? SampleRange{std::min(all->black, range->black), std::max(all->white, range->white)} : range;
     }
   }
   return all && all->black < all->white ? all : std::nullopt;

@@ -2,10 +2,14 @@
 #include <dren/data/io/files.h>
 #include <dren/weights/checkpoint.h>
 #include <dren/weights/formats.h>
+#include <dren/weights/header.h>
 
 namespace dren {
 namespace weights {
 namespace {
+
+/// Safetensors has no signature, only a length that can look like the start of anything. Its top byte is zero.
+bool is_safetensors(std::string_view bytes) { return has_at(bytes, 7, std::string_view("\0{", 2)); }
 
 /// What people end up with in place of weights.
 const char* describe_other(std::string_view bytes) {
@@ -27,8 +31,7 @@ const char* describe_other(std::string_view bytes) {
 }  // namespace
 
 Format identify(std::string_view bytes) {
-  // Safetensors has no signature, only a length that can look like the start of anything. Its top byte is zero.
-  if (has_at(bytes, 7, std::string_view("\0{", 2))) return Format::safetensors;
+  if (is_safetensors(bytes)) return Format::safetensors;
   if (bytes.starts_with("PK\3\4")) return Format::pytorch_zip;
   if (bytes.starts_with("\x80")) return Format::pytorch_stream;
   throw InputError(describe_other(bytes));
@@ -40,15 +43,19 @@ StoredTensors list_checkpoint(std::string_view bytes) {
   return format == Format::pytorch_zip ? list_pytorch_zip(bytes) : list_pytorch_stream(bytes);
 }
 
+MappedFile open_checkpoint(const std::filesystem::path& path) {
+  if (const std::string start = read_file(path, 9); is_safetensors(start)) {
+    naming_file(path, [&] { require_header_size(ByteReader(start).read<uint64_t>()); });
+  }
+  return MappedFile(path);
+}
+
 }  // namespace weights
 
 NamedTensors parse_checkpoint(std::string_view bytes) {
   return weights::load(weights::list_checkpoint(bytes), bytes.size());
 }
 
-NamedTensors read_checkpoint(const std::filesystem::path& path) {
-  const MappedFile file(path);
-  return naming_file(path, [&] { return parse_checkpoint(file.bytes()); });
-}
+NamedTensors read_checkpoint(const std::filesystem::path& path) { return weights::parse_file(path, parse_checkpoint); }
 
 }  // namespace dren

@@ -2,6 +2,7 @@
 
 // The readers of each format. They list a file's tensors without copying any, and throw InputError.
 
+#include <dren/data/io/files.h>
 #include <dren/weights/stored.h>
 
 namespace dren::weights {
@@ -19,5 +20,15 @@ StoredTensors list_pytorch_stream(std::string_view bytes);
 
 /// Any of the three.
 StoredTensors list_checkpoint(std::string_view bytes);
+
+/// Maps a file of weights. One whose header is past the limit is refused first, since the mapping may not fit.
+MappedFile open_checkpoint(const std::filesystem::path& path);
+
+/// Returns `parse(bytes)` of that file, whose name it puts in front of any InputError.
+template <class Parse>
+auto parse_file(const std::filesystem::path& path, const Parse& parse) {
+  const MappedFile file = open_checkpoint(path);
+  return naming_file(path, [&] { return parse(file.bytes()); });
+}
 
 }  // namespace dren::weights

@@ -19,8 +19,8 @@ std::filesystem::path find_weights(const std::string& source, const Progress& pr
 ///     const auto weights = read_trunk(find_weights("timm/resnet18.tv_in1k"), "resnet18");
 ///     const ResNet trunk(Scope::saved(from_pytorch(weights)), ResNetLayout::resnet18());
 ///
-/// Throws InputError, saying what the file holds, unless its blocks are those of `backbone`: "resnet18" or "resnet50".
-/// ResNet's constructor then checks that each tensor is there, with its shape.
+/// Throws InputError, saying what the file holds, unless its names are those of `backbone`: "resnet18" or "resnet50".
+/// ResNet's constructor then checks each tensor's shape.
 NamedTensors read_trunk(const std::filesystem::path& path, std::string_view backbone);
 
 }  // namespace dren

@@ -127,14 +127,10 @@ TensorFile parse_safetensors(std::string_view bytes) {
   return {weights::load(tensors, bytes.size()), std::move(metadata)};
 }
 
-TensorFile read_safetensors(const std::filesystem::path& path) {
-  const MappedFile file(path);
-  return naming_file(path, [&] { return parse_safetensors(file.bytes()); });
-}
+TensorFile read_safetensors(const std::filesystem::path& path) { return weights::parse_file(path, parse_safetensors); }
 
 Metadata read_safetensors_metadata(const std::filesystem::path& path) {
-  const MappedFile file(path);
-  return naming_file(path, [&] { return weights::list(file.bytes()).metadata; });
+  return weights::parse_file(path, [](std::string_view bytes) { return weights::list(bytes).metadata; });
 }
 
 void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors, const Metadata& metadata) {

@@ -159,8 +159,7 @@ NamedTensors parse_trunk(std::string_view bytes, std::string_view backbone) {
 }  // namespace weights
 
 NamedTensors read_trunk(const std::filesystem::path& path, std::string_view backbone) {
-  const MappedFile file(path);
-  return naming_file(path, [&] { return weights::parse_trunk(file.bytes(), backbone); });
+  return weights::parse_file(path, [&](std::string_view bytes) { return weights::parse_trunk(bytes, backbone); });
 }
 
 }  // namespace dren

@@ -56,6 +56,12 @@ void read_list(Sheet& sheet, Dataset& dataset, const Progress& progress) {
   }
 }
 
+/// The likeliest reason for text among the features.
+const char* advice_on_text(const Sheet& sheet) {
+  if (sheet.headings().size() == 1) return "; if it is several cells, put commas, semicolons or tabs between them";
+  return sheet.has(Role::label) ? "" : "; if these are the classes, head the column \"label\"";
+}
+
 /// Reads numbers under a decimal point or a decimal comma, and refuses a table in which either might mark thousands.
 class NumberReader {
  public:
@@ -65,7 +71,7 @@ class NumberReader {
     const std::optional<double> number = parse_number(cell);
     if (!number || !std::isfinite(static_cast<float>(*number))) {
       throw InputError(text(sheet.place(column), ": \"", cell, "\" is not a ", number ? "finite " : "", "number",
-                            sheet.has(Role::label) ? "" : "; if these are the classes, head the column \"label\""));
+                            advice_on_text(sheet)));
     }
     const size_t mark = std::ranges::find_if(cell, [](char c) { return c == '.' || c == ','; }) - cell.begin();
     whole_seen_ |= mark == cell.size();
@@ -113,10 +119,28 @@ void read_table(Sheet& sheet, Dataset& dataset, const Progress& progress) {
   numbers.check_for_thousands(sheet.delimiter());
 }
 
+/// A file far past the limit of rows may not fit in memory, but its start is enough to refuse it.
+int64_t rows_at_least(const fs::path& file) {
+  constexpr size_t start_size = 200'000'000;
+  if (std::error_code unknown; fs::file_size(file, unknown) <= start_size) return 0;
+  std::string start = read_file(file, start_size);
+  start.resize(start.rfind('\n') + 1);
+  try {
+    CsvReader reader(std::move(start));
+    int64_t rows = -Sheet::header_within;
+    for (std::vector<std::string> cells; rows <= item_limit && reader.next(cells);) ++rows;
+    return rows;
+  } catch (const InputError&) {
+    return 0;  // The cut may have fallen inside quotation marks.
+  }
+}
+
 }  // namespace
 
 Dataset read_csv(const fs::path& file, const Progress& progress) {
   require(!looks_like_image(read_file(file, 256)), file.string(), ": one image is no data set; give its folder");
+  const int64_t rows = rows_at_least(file);
+  naming_file(file, [&] { check_item_count(rows); });
   std::string bytes = read_file(file);
   return naming_file(file, [&] {
     Sheet sheet(std::move(bytes));

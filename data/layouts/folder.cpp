@@ -14,12 +14,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// An item with the part of its path that is still to be understood.
+/// A folder of images, with what its path has told of them so far and the part that is still to be understood.
 struct Entry {
-  Item* item;
+  const ImageFolder* images;
   std::string_view rest;
+  std::string label;
+  std::string group;
+  Split split = Split::none;
 
-  /// Empty when only the file's name is left.
+  /// The next in the path; empty when none is left.
   std::string_view folder() const {
     const size_t slash = rest.find('/');
     return rest.substr(0, slash == std::string_view::npos ? 0 : slash);
@@ -33,6 +36,12 @@ struct Entry {
 };
 
 using Entries = std::vector<Entry>;
+
+int64_t count_images(const Entries& entries) {
+  int64_t count = 0;
+  for (const Entry& entry : entries) count += entry.images->count;
+  return count;
+}
 
 /// The folder that holds every entry; empty if there is none.
 std::string_view common_folder(const Entries& entries) {
@@ -96,16 +105,33 @@ void take_splits(Entries& entries, const Progress& progress) {
     const Split split = folder.empty() || says_unlabelled(folder) ? Split::train : split_of_folder(folder);
     if (split == Split::none) {
       progress.note("Ignored the folder ", folder,
-                    ", which is not a split: ", counted(inside.size(), "image", "images"));
+                    ", which is not a split: ", counted(count_images(inside), "image", "images"));
       continue;
     }
     const std::string_view wrapper = says_unlabelled(folder) ? "" : common_folder(inside);
     for (Entry& entry : inside) {
       if (wrapper == folder || lower_case(wrapper) == "images") entry.take_folder();
-      entry.item->split = split;
+      entry.split = split;
       entries.push_back(entry);
     }
   }
+}
+
+/// An item for each image, in the order of their paths. The classes are counted first, since that is far quicker.
+std::vector<Item> items_of(const Entries& entries) {
+  std::set<std::string_view> classes;
+  for (const Entry& entry : entries) classes.insert(entry.label);
+  classes.erase("");
+  check_class_count(std::ssize(classes));
+
+  std::vector<Item> items;
+  items.reserve(count_images(entries));
+  for (const Entry& entry : entries) {
+    for (std::string& path : entry.images->files())
+      items.push_back({std::move(path), entry.label, entry.group, entry.split});
+  }
+  std::ranges::sort(items, {}, &Item::path);
+  return items;
 }
 
 /// KTH-TIPS-2b keeps each material's physical samples in sample_a to sample_d, and each is one fold's test set.
@@ -178,22 +204,18 @@ Dataset read_folder(const fs::path& folder, const Progress& progress) {
     if (is_dtd(place)) return read_dtd(place, progress);
   }
   Dataset dataset{Layout::flat_folder, folder};
-  std::vector<std::string> paths = find_images(folder, progress);
-  if (paths.empty()) return dataset;
-  dataset.items.reserve(paths.size());
+  const std::vector<ImageFolder> folders = scan_folders(folder, progress);
+  if (folders.empty()) return dataset;
   Entries entries;
-  for (std::string& path : paths) {
-    Item& item = dataset.items.emplace_back(Item{std::move(path)});
-    entries.push_back({&item, item.path});
-  }
+  for (const ImageFolder& images : folders) entries.push_back({&images, images.path});
 
   unwrap(entries, progress);
   bool split = folders_are_splits(entries);
   if (split) take_splits(entries, progress);
   for (Entry& entry : entries) {
     const std::string_view name = entry.take_folder();
-    if (!says_unlabelled(name)) entry.item->label = to_utf8(std::string(name));
-    if (!entry.item->label.empty()) dataset.layout = Layout::class_folders;
+    if (!says_unlabelled(name)) entry.label = to_utf8(std::string(name));
+    if (!entry.label.empty()) dataset.layout = Layout::class_folders;
   }
   if (!split && folders_are_splits(entries)) {  // class/train/image
     split = true;
@@ -201,12 +223,12 @@ Dataset read_folder(const fs::path& folder, const Progress& progress) {
   }
   // One name everywhere, as in class/images/image, is no group.
   if (common_folder(entries).empty()) {
-    for (const Entry& entry : entries) entry.item->group = entry.folder();
+    for (Entry& entry : entries) entry.group = entry.folder();
   }
 
+  dataset.items = naming_file(folder, [&] { return items_of(entries); });
   if (split) {
     dataset.layout = Layout::split_folders;
-    std::erase_if(dataset.items, [](const Item& item) { return item.split == Split::none; });
   } else {
     recognise_kth_tips(dataset);
   }

@@ -6,6 +6,20 @@
 
 namespace dren {
 
+/// The images that lie directly in one folder.
+struct ImageFolder {
+  std::string path;   ///< From the root. It is empty or ends in a slash.
+  std::string names;  ///< Each ends in a zero byte. A string for each would slow the refusal of millions.
+  int64_t count = 0;
+
+  void add(std::string_view name);
+  /// From the root, in no order.
+  std::vector<std::string> files() const;
+};
+
+/// The folders that hold images, in or below `root`.
+std::vector<ImageFolder> scan_folders(const std::filesystem::path& root, const Progress& progress);
+
 Dataset read_folder(const std::filesystem::path& folder, const Progress& progress);
 
 /// A list of images or a table of features.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 #include <utility>
 
 namespace dren {
@@ -91,7 +92,6 @@ void check_typed_cells(const std::vector<Item>& items) {
 
 Sheet::Sheet(std::string bytes) : reader_(std::move(bytes)) {
   find_header();
-  check_item_count(reader_.has_more_than(item_limit) ? item_limit + 1 : 0);
   for (size_t column = 0; column < headings_.size(); ++column) {
     const Role role = role_of(headings_[column]);
     if (role == Role::other) {
@@ -106,6 +106,19 @@ Sheet::Sheet(std::string bytes) : reader_(std::move(bytes)) {
     passed_over_.push_back(headings_[better ? std::exchange(chosen, column) : column]);
   }
   if (headings_[0].empty()) column_of_.try_emplace(Role::name, 0);  // The index that pandas and R write.
+  check_limits();
+}
+
+/// A pass that keeps nothing finds too many rows or classes far sooner than building the items would.
+void Sheet::check_limits() {
+  const CsvReader::Place start = reader_.place();
+  std::unordered_set<std::string> labels = {""};
+  for (int64_t rows = 1; next(); ++rows) {
+    check_item_count(rows);
+    if (!labels.contains(cell(Role::label))) labels.insert(clean_label(cell(Role::label)));
+    check_class_count(std::ssize(labels) - 1);
+  }
+  reader_.go_to(start);
 }
 
 /// Titles may stand above the header. It is the row with the most known headings and, among those, the widest that
@@ -114,7 +127,7 @@ void Sheet::find_header() {
   std::pair<int, size_t> best = {0, 0};
   CsvReader::Place after_best;
   size_t widest_data = 0;
-  for (int tried = 0; tried < 20 && reader_.next(cells_); ++tried) {
+  for (int tried = 0; tried < header_within && reader_.next(cells_); ++tried) {
     const int known = known_count(cells_);
     const bool all_headings = std::ranges::none_of(cells_, is_data) || counts_from_zero(cells_);
     // A class that happens to be called "target" must not make its row the header.
@@ -153,12 +166,10 @@ const std::string& Sheet::cell(Role role) const {
   return has(role) ? cells_[column_of_.at(role)] : absent;
 }
 
-Item Sheet::item() {
+Item Sheet::item() const {
   Item item{cell(has(Role::path) ? Role::path : Role::name), clean_label(cell(Role::label)),
             clean_label(cell(Role::group))};
   if (has(Role::path) && item.path.empty()) throw InputError(place(column_of_.at(Role::path)) + " is empty");
-  if (!item.label.empty()) labels_.insert(item.label);
-  check_class_count(std::ssize(labels_));
   require(item.path.size() <= 4096, "row ", reader_.row(), ": the path is too long for a file's");
   // A cell runs on over other rows when a stray quotation mark is closed by a later one.
   for (const auto& [role, column] : column_of_) {

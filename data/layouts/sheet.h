@@ -6,7 +6,6 @@
 #include <dren/data/dataset.h>
 
 #include <map>
-#include <set>
 
 namespace dren {
 
@@ -24,7 +23,10 @@ void check_typed_cells(const std::vector<Item>& items);
 /// Throws InputError with the cause alone.
 class Sheet {
  public:
-  /// Reads up to the header, past any title.
+  /// The header is among this many first rows that are not blank.
+  static constexpr int header_within = 20;
+
+  /// Reads up to the header, past any title. Refuses a sheet that has more rows or classes than a data set may.
   explicit Sheet(std::string bytes);
 
   const std::vector<std::string>& headings() const { return headings_; }
@@ -40,12 +42,13 @@ class Sheet {
   bool next();
   const std::string& cell(size_t column) const { return cells_[column]; }
   /// The current row's path or name, label, group and split.
-  Item item();
+  Item item() const;
   /// "row 7, column C (area)", as a spreadsheet shows it.
   std::string place(size_t column) const;
 
  private:
   void find_header();
+  void check_limits();
   const std::string& cell(Role role) const;
 
   CsvReader reader_;
@@ -54,7 +57,6 @@ class Sheet {
   std::vector<size_t> others_;
   std::vector<std::string> passed_over_;
   std::vector<std::string> cells_;
-  std::set<std::string> labels_;  ///< So that too many are refused at once, and not after the last row.
 };
 
 }  // namespace dren

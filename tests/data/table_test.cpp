@@ -111,6 +111,7 @@ TEST_F(Tables, ABadCellIsNamedByRowAndColumn) {
                  "row 3, column B (f1): \"1,234\" may have a mark for thousands");
   EXPECT_REFUSED(read("label,f1\na,1,5\n"), "decimal comma");
   EXPECT_REFUSED(read("label,,f2\na,1,5\n"), "column B has no heading");
+  EXPECT_REFUSED(read("label f1\na 1\n"), "put commas, semicolons or tabs between them");
   EXPECT_REFUSED(read("1.5,2\n3,4\n"), "no header");
 }
 
