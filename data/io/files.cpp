@@ -87,7 +87,10 @@ AtomicFile::AtomicFile(fs::path path, WriteOptions options) : path_(std::move(pa
     require(!error, path_.string(), ": cannot write it: ", error.message());
     std::random_device entropy;
     temporary_ = target_.parent_path() / text('.', std::hex, entropy(), entropy(), temporary_suffix);
-    const mode_t mode = options.private_to_user ? 0600 : 0666;
+    // A file that its owner has closed to others stays closed when it is replaced.
+    struct stat earlier{};
+    const mode_t allowed = stat(target_.c_str(), &earlier) == 0 ? earlier.st_mode | 0600 : 0666;
+    const mode_t mode = allowed & (options.private_to_user ? 0600 : 0666);
     file_ = Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   }
   if (file_.number() < 0) fail(path_, "write it");

@@ -47,6 +47,15 @@ TEST(AtomicFile, LeavesTheEarlierFileUntilItIsCommitted) {
   EXPECT_EQ(count_files(folder), 1);
 }
 
+TEST(AtomicFile, KeepsAPrivateFilePrivate) {
+  const TemporaryFolder folder;
+  const fs::path path = folder.write("scores.csv", "old");
+  const fs::perms own = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(path, own);
+  write_file(path, "new");
+  EXPECT_EQ(fs::status(path).permissions(), own);
+}
+
 TEST(AtomicFile, WritesThroughALink) {
   const TemporaryFolder folder;
   fs::create_symlink(folder.write("target", "old"), folder / "link");
