@@ -2,8 +2,6 @@
 #include <dren/engine/parallel.h>
 #include <dren/nn/dren/features.h>
 
-#include <numeric>
-
 namespace dren {
 namespace {
 
@@ -41,12 +39,6 @@ Tensor last_block(const Tensor& averages, const FeatureShape& shape) {
   return slice(averages, 1, shape.averages - shape.last_block, shape.averages);
 }
 
-std::vector<int32_t> first_rows(int64_t count) {
-  std::vector<int32_t> rows(count);
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}
-
 FeatureSet::FeatureSet(const Tensor& table)
     : shape_{.averages = table.size(1), .last_block = table.size(1), .table = true}, table_(table.to(cpu())) {}
 
@@ -80,6 +72,12 @@ Features FeatureSet::training_view(std::span<const int32_t> rows, int64_t epoch,
 Tensor FeatureSet::averages(std::span<const int32_t> rows) const {
   if (shape_.table) return rows_of(table_, rows);
   return widen(std::ssize(rows), among(views_->front(), rows), 0, {shape_.averages});
+}
+
+Tensor FeatureSet::averages(std::span<const int32_t> rows, std::span<const int32_t> views) const {
+  if (shape_.table) return averages(rows);
+  const auto record = [&](int64_t i) -> const auto& { return (*views_)[views[i]][rows[i]]; };
+  return widen(std::ssize(rows), record, 0, {shape_.averages});
 }
 
 Tensor FeatureSet::last_block(std::span<const int32_t> rows) const {

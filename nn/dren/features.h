@@ -2,6 +2,7 @@
 
 #include <dren/engine/half.h>
 #include <dren/engine/tensor.h>
+#include <dren/nn/dren/batches.h>
 #include <dren/nn/rows.h>
 
 #include <functional>
@@ -38,9 +39,6 @@ struct FeatureShape {
 /// The columns of `averages` that are the last block's: what maps are judged against, whatever the recipe.
 Tensor last_block(const Tensor& averages, const FeatureShape& shape);
 
-/// 0 ... count - 1.
-std::vector<int32_t> first_rows(int64_t count);
-
 /// The features of every sample of a data set, on the host. Copies share them, and any thread may read them.
 class FeatureSet {
  public:
@@ -57,6 +55,8 @@ class FeatureSet {
 
   const FeatureShape& shape() const { return shape_; }
   int64_t size() const;
+  /// How many views of each sample it holds.
+  int64_t views() const { return shape_.table ? 1 : std::ssize(*views_); }
   /// The same features, for a head that has no use for the maps and should not pay for them.
   FeatureSet without_maps() const;
 
@@ -67,6 +67,8 @@ class FeatureSet {
   /// Of the test view, without the cost of its maps.
   Tensor averages(std::span<const int32_t> rows) const;
   Tensor last_block(std::span<const int32_t> rows) const;
+  /// Of the held view whose number `views` gives for each row.
+  Tensor averages(std::span<const int32_t> rows, std::span<const int32_t> views) const;
 
  private:
   FeatureShape shape_;

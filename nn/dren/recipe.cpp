@@ -29,13 +29,6 @@ void note_lowered_perplexity(const Settings& settings, int64_t samples, const Pr
   }
 }
 
-void for_each_batch(std::span<const int32_t> rows, int64_t batch,
-                    const std::function<void(std::span<const int32_t>)>& task) {
-  for (int64_t first = 0; first < std::ssize(rows); first += batch) {
-    task(rows.subspan(first, std::min(batch, std::ssize(rows) - first)));
-  }
-}
-
 std::vector<int32_t> most_likely(const Tensor& scores) { return smallest(-scores, 1).indices(); }
 
 Placement place(const Head& head, const FeatureSet& features, std::span<const int32_t> rows, Backend& backend) {

@@ -50,6 +50,14 @@ struct Epoch {
   float validation_accuracy = std::numeric_limits<float>::quiet_NaN();  ///< NaN where it is not measured.
 };
 
+/// Training gave numbers that are not finite.
+struct Diverged : Error {
+  explicit Diverged(const std::string& where) : Error(where) {}
+  static Diverged in_epoch(int64_t epoch) {
+    return Diverged(text("the loss stopped being finite in epoch ", epoch, "; try a lower --rate"));
+  }
+};
+
 struct TrainedHead {
   std::shared_ptr<const Head> head;
   std::vector<Epoch> history;
@@ -72,10 +80,6 @@ Divergence divergence_of(const Settings& settings);
 
 /// Says so if batches from `samples` samples are too small for the perplexity.
 void note_lowered_perplexity(const Settings& settings, int64_t samples, const Progress& progress);
-
-/// Calls `task` on consecutive parts of `rows`, each of at most `batch`.
-void for_each_batch(std::span<const int32_t> rows, int64_t batch,
-                    const std::function<void(std::span<const int32_t>)>& task);
 
 /// The column of each row's largest value.
 std::vector<int32_t> most_likely(const Tensor& scores);

@@ -127,6 +127,12 @@ void set(const Row& row, const std::string& given, Settings& settings) {
 
 }  // namespace
 
+int64_t Settings::held_views() const {
+  // The anchored recipe's gate is fitted in one go, so it has no epochs to draw fresh views for.
+  if (views == fresh_views) return draws_views() ? 1 : 4;
+  return views;
+}
+
 Settings Settings::paper() {
   Settings settings;
   settings.recipe = "paper";

@@ -58,6 +58,10 @@ struct Settings {
 
   static Settings paper();
 
+  /// Whether training draws new views in each epoch, and how many views of each image are computed before it starts.
+  bool draws_views() const { return views == fresh_views && recipe == "paper"; }
+  int64_t held_views() const;
+
   /// The defaults of the recipe that `given` names or implies, changed as it says, and checked.
   static Settings parse(const SettingsText& given);
   /// Every setting. Parsing it gives these settings again.

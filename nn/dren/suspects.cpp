@@ -15,14 +15,14 @@ std::vector<Suspect> rank_suspects(const FeatureSet& features, const Examples& e
 
   // Groups are ignored. The rest of a sample's group is the best evidence of its label, and with whole groups held out
   // an unusual group would crowd out the real mistakes.
-  Examples learned = sample_of(labelled, rows_that_fit(features.shape().averages), seed);
+  Examples learned = sample_of(labelled, rows_to_fit(features.shape().averages), seed);
   learned.groups = learned.rows;
   const Folds folds = deal_folds(learned, seed);
 
   const Standardiser standardise(Scope::random(seed, backend), features.shape().averages, scaling_of(features.shape()));
   standardise.fit(features.averages(sample_of(learned, rows_for_statistics, seed).rows).to(backend));
   const auto read = [&](std::span<const int32_t> rows) { return standardise(features.averages(rows).to(backend)); };
-  const Tensor x = stack_batches(learned.rows, read);
+  const OfRows x = [&](std::span<const int32_t> positions) { return read(items_at(learned.rows, positions)); };
   const Discriminants discriminants = fit_discriminants(x, learned.labels, classes, folds.of, folds.count, {0.3F, 2});
   const Blend blend = fit_blend({discriminants}, x, learned, folds, classes, seed);
 

@@ -24,6 +24,10 @@ Tensor normal(const Shape& shape, uint64_t seed) {
   return Tensor::normal(shape, 1, random);
 }
 
+OfRows reader(const Tensor& x) {
+  return [x](std::span<const int32_t> rows) { return rows_of(x, rows); };
+}
+
 Tensor standardised(const Tensor& x) {
   const Standardiser standardise(Scope::random(0), x.size(1), Scaling::any);
   standardise.fit(x);
@@ -44,7 +48,7 @@ TEST(ConjugateGradients, SolveEveryShiftAndStayFiniteOnceSolved) {
 
 // Few rows go through the rows at each step; many go through their second moments.
 class DiscriminantsOfRows : public ::testing::TestWithParam<int32_t> {};
-INSTANTIATE_TEST_SUITE_P(FewAndMany, DiscriminantsOfRows, ::testing::Values(18, 180));
+INSTANTIATE_TEST_SUITE_P(FewAndMany, DiscriminantsOfRows, ::testing::Values(18, 3600));
 
 TEST_P(DiscriminantsOfRows, SolveTheirEquationWithoutTheirFold) {
   const int32_t count = GetParam();
@@ -57,11 +61,11 @@ TEST_P(DiscriminantsOfRows, SolveTheirEquationWithoutTheirFold) {
     if (i % 2 != 0) outside.push_back(i);
   }
   const Tensor x = standardised(normal({count, 8}, 3) + rows_of(normal({3, 8}, 4), labels));
-  const Discriminants fitted = fit_discriminants(x, labels, 3, fold_of, 3, {0.5F});
+  const Discriminants fitted = fit_discriminants(reader(x), labels, 3, fold_of, 3, {0.5F});
 
-  const Tensor all_residuals = x - rows_of(class_means(x, labels, 3), labels);
+  const Tensor all_residuals = x - rows_of(class_means(reader(x), labels, 3), labels);
   const float variance = mean(all_residuals * all_residuals).item();
-  const Tensor means = class_means(rows_of(x, outside), items_at(labels, outside), 3);
+  const Tensor means = class_means(reader(rows_of(x, outside)), items_at(labels, outside), 3);
   const Tensor residuals = rows_of(x, outside) - rows_of(means, items_at(labels, outside));
   const Tensor covariance = matmul(residuals, residuals, Transposed::a) / static_cast<double>(outside.size());
   const Tensor w = reshape(fitted[0].weights, {3, 8});

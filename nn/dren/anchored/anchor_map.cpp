@@ -26,10 +26,10 @@ float rate_factor(int64_t step, int64_t steps) {
   return std::min(done / 0.1F, (1 - done) / 0.9F);
 }
 
-/// The indices of one step. They keep their arrays, so that a back end can replay the step.
+/// The inputs of one step. They keep their arrays, so that a back end can replay the step.
 class Batch {
  public:
-  Batch(int64_t size, Backend& backend) {
+  Batch(int64_t size, int64_t width, Backend& backend) : features(Tensor::empty({size, width}, backend)) {
     for (Tensor* part : {&rows, &labels, &choice, &other_choice, &other_label, &jitter}) {
       *part = Tensor::empty({size}, backend, Element::index);
     }
@@ -50,6 +50,7 @@ class Batch {
     const auto upload = [](const Tensor& part, const std::vector<int32_t>& indices) {
       part.assign(Tensor::from_indices(indices, part.shape()));
     };
+    features.assign(lesson.features(positions));
     upload(rows, positions);
     upload(labels, items_at(lesson.labels, positions));
     upload(choice, first);
@@ -58,7 +59,7 @@ class Batch {
     upload(jitter, jitters);
   }
 
-  Tensor rows, labels, choice, other_choice, other_label, jitter;
+  Tensor features, rows, labels, choice, other_choice, other_label, jitter;
 };
 
 }  // namespace
@@ -84,7 +85,8 @@ Tensor AnchorMap::operator()(const Tensor& features, const Tensor& anchor_of) co
 
 Tensor AnchorMap::start_from(const Lesson& lesson, uint64_t seed) const {
   const NoGrad no_grad;
-  const Tensor typical = rows_of(lesson.features, sample_indices(lesson.features.size(0), rows_for_statistics, seed));
+  const Tensor typical =
+      lesson.features(sample_indices(std::ssize(lesson.labels), rows_for_statistics, seed)).to(backend());
   centre_.assign(column_means(typical));
   axes_.assign(principal_axes(typical - centre_, axes_.size(1), seed));
   const Tensor variances = mean_squares(components(typical));
@@ -92,7 +94,7 @@ Tensor AnchorMap::start_from(const Lesson& lesson, uint64_t seed) const {
   axes_.assign(axes_ / sqrt(unit));
 
   // Each anchor starts where the first components put its class, so the map's overall layout is the data's.
-  const Tensor means = components(class_means(lesson.features, lesson.labels, anchors_.size(0)));
+  const Tensor means = components(class_means(lesson.features, lesson.labels, anchors_.size(0)).to(backend()));
   const int64_t dim = anchors_.size(1);
   const Tensor padded = concatenate({means, Tensor::zeros(anchors_.shape(), backend())}, 1);
   if (anchors_.size(0) > 1) anchors_.assign(anchors_ + 5 * slice(padded, 1, 0, dim));
@@ -108,9 +110,11 @@ Tensor AnchorMap::start_from(const Lesson& lesson, uint64_t seed) const {
 std::vector<Epoch> AnchorMap::fit(const Lesson& lesson, const Settings& settings, const Progress& progress) const {
   const auto seed = static_cast<uint64_t>(settings.seed);
   const Tensor jitters = start_from(lesson, seed);
-  const int64_t count = lesson.features.size(0);
+  const int64_t count = std::ssize(lesson.labels);
   note_lowered_perplexity(settings, count, progress);
-  const Tensor inputs = components(lesson.features);
+  const Tensor inputs = stack_batches(first_rows(count), [&](std::span<const int32_t> rows) {
+    return components(lesson.features(rows).to(backend()));
+  });
   const double lambda = anchors_.size(0) > 1 ? settings.lambda : 1;
   const Divergence divergence = divergence_of(settings);
   const int64_t size = std::min(settings.batch, count);
@@ -120,7 +124,7 @@ std::vector<Epoch> AnchorMap::fit(const Lesson& lesson, const Settings& settings
   const auto rate = static_cast<float>(settings.rate);
   Adam adam({{offsets_.parameters(), rate, decay}, {{{"anchors", anchors_}}, anchor_rate_ratio * rate}});
 
-  const Batch batch(size, backend());
+  const Batch batch(size, centre_.count(), backend());
   const Tensor totals = Tensor::zeros({2}, backend());
   const std::function<void()> step = backend().replayable([&] {
     const Tensor everywhere = places(take_rows(inputs, batch.rows) + take_rows(jitters, batch.jitter));
@@ -128,7 +132,7 @@ std::vector<Epoch> AnchorMap::fit(const Lesson& lesson, const Settings& settings
     // A new sample may go to a class that this one nearly went to, and must then land among that class.
     const Tensor elsewhere = pick(everywhere, batch.other_choice);
     const Tensor ce = cross_entropy(logits(z), batch.labels) + cross_entropy(logits(elsewhere), batch.other_label);
-    const Tensor p = gaussian_affinities(take_rows(lesson.features, batch.rows), settings.perplexity);
+    const Tensor p = gaussian_affinities(batch.features, settings.perplexity);
     const Tensor apart = divergence(p, student_t_affinities(z, settings.nu));
     const Tensor loss = (1 - lambda) * ce + lambda * apart;
     totals.assign(totals + concatenate({ce.viewed_as({1}), apart.viewed_as({1})}, 0));
@@ -151,9 +155,7 @@ std::vector<Epoch> AnchorMap::fit(const Lesson& lesson, const Settings& settings
     }
     const std::vector<float> means = (totals / static_cast<double>(batches)).values();
     history.push_back({static_cast<float>((1 - lambda) * means[0] + lambda * means[1]), means[0], means[1]});
-    if (!std::isfinite(history.back().loss)) {
-      throw Error(text("the loss stopped being finite in epoch ", epoch + 1, "; a lower --rate may help"));
-    }
+    if (!std::isfinite(history.back().loss)) throw Diverged::in_epoch(epoch + 1);
     progress.step("Drawing the map", epoch + 1, epochs);
   }
   return history;

@@ -11,7 +11,7 @@ class AnchorMap : public Module {
  public:
   /// What the map learns from: a row for each sample.
   struct Lesson {
-    Tensor features;              ///< Those that P is taken from, on the map's back end.
+    OfRows features;              ///< Those that P is taken from, on the host.
     std::vector<int32_t> labels;  ///< An anchor, or `unlabelled`.
     /// The anchors that the gate likes best, the same number for each sample, starting with its choice.
     std::vector<int32_t> choices;

@@ -54,21 +54,21 @@ LinearScores Blend::of(const std::vector<LinearScores>& candidates) const {
   return blended;
 }
 
-Blend fit_blend(const std::vector<Discriminants>& candidates, const Tensor& x, const Examples& examples,
+Blend fit_blend(const std::vector<Discriminants>& candidates, const OfRows& x, const Examples& examples,
                 const Folds& folds, int64_t classes, uint64_t seed) {
-  Backend& backend = x.backend();
+  Backend& backend = candidates.front().front().biases.backend();
   const std::vector<int32_t> asked = fair_questions(examples, folds, classes, seed);
   int64_t count = 0;
   for (const Discriminants& some : candidates) count += some.front().biases.size(0);
   if (asked.empty()) {
     // With no evidence, take the plainest candidate. Its scores grow with the number of columns; this claims little.
     std::vector<float> weights(count);
-    weights[candidates.front().front().biases.size(0) - 1] = 1.0F / x.size(1);
+    weights[candidates.front().front().biases.size(0) - 1] = 1.0F / candidates.back().front().weights.size(2);
     return {Tensor::from(weights, {count}, backend), Tensor::zeros({classes}, backend), NAN};
   }
 
   const Tensor held_out = stack_batches(asked, [&](std::span<const int32_t> positions) {
-    const Tensor rows = rows_of(x, positions);
+    const Tensor rows = x(positions);
     std::vector<Tensor> scores;
     scores.reserve(candidates.size());
     for (const Discriminants& some : candidates) {

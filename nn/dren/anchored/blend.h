@@ -18,7 +18,7 @@ struct Blend {
 
 /// Fits the blend to what `candidates` say of the rows of `x` that they did not see. `x` starts with a row for each of
 /// `examples`.
-Blend fit_blend(const std::vector<Discriminants>& candidates, const Tensor& x, const Examples& examples,
+Blend fit_blend(const std::vector<Discriminants>& candidates, const OfRows& x, const Examples& examples,
                 const Folds& folds, int64_t classes, uint64_t seed);
 
 }  // namespace dren

@@ -24,7 +24,7 @@ std::vector<int32_t> rows_in(std::span<const int32_t> fold_of, int64_t fold) {
 /// row's class mean m. It can only be multiplied by, so a wide trunk needs no matrix of width x width.
 class WithinClasses {
  public:
-  WithinClasses(const Tensor& x, std::span<const int32_t> labels, int64_t classes, std::span<const int32_t> fold_of,
+  WithinClasses(const OfRows& x, std::span<const int32_t> labels, int64_t classes, std::span<const int32_t> fold_of,
                 int64_t folds);
 
   /// A row for each fold and class.
@@ -35,45 +35,52 @@ class WithinClasses {
   Tensor operator()(const Tensor& vectors) const;
 
  private:
+  void form_second_moments(std::span<const int32_t> fold_of);
   Tensor times_second_moments(const Tensor& vectors) const;
 
-  Tensor x_;
+  const OfRows& x_;
   int64_t classes_, folds_;
   std::vector<Tensor> means_, class_shares_;
-  Tensor row_shares_;                   ///< folds x 1 x N: 1 / the rows outside the fold, or 0 for a row in it.
+  std::vector<float> share_of_row_;     ///< For each fold: 1 / the rows outside it.
+  Tensor row_shares_;                   ///< N x folds: that, or 0 for a row in the fold.
   std::vector<Tensor> second_moments_;  ///< Formed only where that is cheaper than going through x at each step.
 };
 
-WithinClasses::WithinClasses(const Tensor& x, std::span<const int32_t> labels, int64_t classes,
+WithinClasses::WithinClasses(const OfRows& x, std::span<const int32_t> labels, int64_t classes,
                              std::span<const int32_t> fold_of, int64_t folds)
     : x_(x), classes_(classes), folds_(folds) {
-  std::vector<float> row_shares;
-  std::vector<float> share_of_fold;
+  const int64_t count = std::ssize(labels);
+  std::vector<float> row_shares(count * folds);
   for (int64_t fold = 0; fold < folds; ++fold) {
-    const float share = 1.0F / std::max<int64_t>(x.size(0) - std::ranges::count(fold_of, fold), 1);
-    std::vector<int32_t> seen(labels.begin(), labels.end());
-    std::vector<float> class_shares(classes);
-    for (int64_t row = 0; row < x.size(0); ++row) {
-      row_shares.push_back(fold_of[row] == fold ? 0 : share);
-      class_shares[labels[row]] += row_shares.back();
-      if (fold_of[row] == fold) seen[row] = unlabelled;
+    share_of_row_.push_back(1.0F / std::max<int64_t>(count - std::ranges::count(fold_of, fold), 1));
+    std::vector<int32_t> seen(count, unlabelled);
+    std::vector<double> class_shares(classes);
+    for (int64_t row = 0; row < count; ++row) {
+      if (fold_of[row] == fold) continue;
+      seen[row] = labels[row];
+      row_shares[row * folds + fold] = share_of_row_.back();
+      class_shares[labels[row]] += share_of_row_.back();
     }
-    share_of_fold.push_back(share);
     means_.push_back(class_means(x, seen, classes));
-    class_shares_.push_back(Tensor::from(class_shares, {classes}, x.backend()));
+    class_shares_.push_back(Tensor::from({class_shares.begin(), class_shares.end()}, {classes}, means_[0].backend()));
   }
-  row_shares_ = Tensor::from(row_shares, {folds, 1, x.size(0)}, x.backend());
+  row_shares_ = Tensor::from(row_shares, {count, folds}, means_[0].backend());
+  const int64_t width = means_[0].size(1);
+  if (count >= folds * width && width <= solver_steps * folds * classes) form_second_moments(fold_of);
+}
 
-  const int64_t width = x.size(1);
-  if (x.size(0) < folds * width || width > solver_steps * folds * classes) return;
-  Tensor total = Tensor::zeros({width, width}, x.backend());
-  for (int64_t fold = 0; fold < folds; ++fold) {
-    const Tensor inside = rows_of(x, rows_in(fold_of, fold));
-    second_moments_.push_back(matmul(inside, inside, Transposed::a));
+void WithinClasses::form_second_moments(std::span<const int32_t> fold_of) {
+  const Tensor zeros = Tensor::zeros({means_[0].size(1), means_[0].size(1)}, means_[0].backend());
+  Tensor total = zeros;
+  for (int64_t fold = 0; fold < folds_; ++fold) {
+    second_moments_.push_back(sum_batches(zeros, rows_in(fold_of, fold), [&](std::span<const int32_t> rows) {
+      const Tensor x = x_(rows);
+      return matmul(x, x, Transposed::a);
+    }));
     total = total + second_moments_.back();
   }
-  for (int64_t fold = 0; fold < folds; ++fold) {
-    second_moments_[fold] = (total - second_moments_[fold]) * share_of_fold[fold];
+  for (int64_t fold = 0; fold < folds_; ++fold) {
+    second_moments_[fold] = (total - second_moments_[fold]) * share_of_row_[fold];
   }
 }
 
@@ -86,8 +93,13 @@ float WithinClasses::variance() const {
 
 Tensor WithinClasses::times_second_moments(const Tensor& vectors) const {
   if (second_moments_.empty()) {
-    const Tensor along_rows = reshape(matmul(vectors, x_, Transposed::b), {folds_, classes_, -1}) * row_shares_;
-    return matmul(reshape(along_rows, {folds_ * classes_, -1}), x_);
+    const Tensor zeros = Tensor::zeros(vectors.shape(), vectors.backend());
+    return sum_batches(zeros, first_rows(row_shares_.size(0)), [&](std::span<const int32_t> rows) {
+      const Tensor x = x_(rows);
+      const Tensor shares = reshape(rows_of(row_shares_, rows), {-1, folds_, 1});
+      const Tensor along = reshape(matmul(x, vectors, Transposed::b), {-1, folds_, classes_}) * shares;
+      return matmul(reshape(along, {-1, folds_ * classes_}), x, Transposed::a);
+    });
   }
   std::vector<Tensor> products;
   products.reserve(folds_);
@@ -115,7 +127,7 @@ Tensor LinearScores::operator()(const Tensor& x) const {
          reshape(biases, {-1});
 }
 
-Discriminants fit_discriminants(const Tensor& x, std::span<const int32_t> labels, int64_t classes,
+Discriminants fit_discriminants(const OfRows& x, std::span<const int32_t> labels, int64_t classes,
                                 std::span<const int32_t> fold_of, int64_t folds, const std::vector<float>& shrinkages) {
   const WithinClasses covariance(x, labels, classes, fold_of, folds);
   const Tensor means = covariance.means();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <dren/engine/tensor.h>
+#include <dren/nn/dren/batches.h>
 
 #include <span>
 #include <vector>
@@ -22,7 +22,7 @@ using Discriminants = std::vector<LinearScores>;
 /// Linear discriminant analysis of the standardised rows of `x`, once for each fold and shrinkage s. The score of class
 /// c is w (x - m / 2), where m is its mean, w solves (S + s v I) w = m, S is the covariance within classes and v is S's
 /// mean diagonal. A fold that no row is in gives the classifiers of all rows.
-Discriminants fit_discriminants(const Tensor& x, std::span<const int32_t> labels, int64_t classes,
+Discriminants fit_discriminants(const OfRows& x, std::span<const int32_t> labels, int64_t classes,
                                 std::span<const int32_t> fold_of, int64_t folds, const std::vector<float>& shrinkages);
 
 /// Each row's scores from the classifiers that did not see it.

@@ -45,37 +45,38 @@ void Gate::fit_inputs(const Tensor& averages, uint64_t seed) const {
   standardise_bends_.fit(bends(x));
 }
 
-float Gate::fit(const FeatureSet& features, const Examples& labelled, int64_t views, uint64_t seed,
-                const Progress& progress) const {
+float Gate::fit(const FeatureSet& features, const Examples& labelled, uint64_t seed, const Progress& progress) const {
   const char* const stage = "Fitting the classifier";
+  const int64_t views = features.views();
   const int64_t width = axes_.size(0);
   const int64_t classes = classify_.bias.count();
-  const Examples examples = sample_of(labelled, rows_that_fit((width + bend_count) * views), seed);
+  const Examples examples = sample_of(labelled, rows_to_fit((width + bend_count) * views), seed);
   const Folds folds = deal_folds(examples, seed);
 
   progress.step(stage, 0, 3);
   fit_inputs(features.averages(sample_of(examples, rows_for_statistics, seed).rows).to(backend()), seed);
-  std::vector<Tensor> by_view;
-  by_view.reserve(views);
-  for (int64_t view = 0; view < views; ++view) {
-    by_view.push_back(stack_batches(examples.rows, [&](std::span<const int32_t> rows) {
-      return with_bends(
-          (view == 0 ? features.averages(rows) : features.training_view(rows, view).averages).to(backend()));
-    }));
-  }
-  const Tensor x = views == 1 ? by_view.front() : concatenate(by_view, 0);
+
+  // A row for each example, view after view.
+  const std::vector<int32_t> rows = repeated(examples.rows, views);
+  const auto averages = [&](std::span<const int32_t> positions) {
+    std::vector<int32_t> view_of;
+    for (const int32_t position : positions) view_of.push_back(position / examples.size());
+    return features.averages(items_at(rows, positions), view_of).to(backend());
+  };
+  const OfRows straight_rows = [&](std::span<const int32_t> positions) { return standardise_(averages(positions)); };
+  const OfRows bent_rows = [&](std::span<const int32_t> positions) { return with_bends(averages(positions)); };
 
   // One more fold, which is empty, gives the classifiers of all the examples.
-  const auto candidates_on = [&](const Tensor& columns) {
-    return fit_discriminants(columns, repeated(examples.labels, views), classes, repeated(folds.of, views),
-                             folds.count + 1, {0.15F, 0.6F, 2.5F, 10});
+  const auto candidates_on = [&](const OfRows& x) {
+    return fit_discriminants(x, repeated(examples.labels, views), classes, repeated(folds.of, views), folds.count + 1,
+                             {0.15F, 0.6F, 2.5F, 10});
   };
   progress.step(stage, 1, 3);
-  const Discriminants straight = candidates_on(slice(x, 1, 0, width));
+  const Discriminants straight = candidates_on(straight_rows);
   progress.step(stage, 2, 3);
-  const Discriminants bent = candidates_on(x);
+  const Discriminants bent = candidates_on(bent_rows);
 
-  const Blend blend = fit_blend({straight, bent}, x, examples, folds, classes, seed);
+  const Blend blend = fit_blend({straight, bent}, bent_rows, examples, folds, classes, seed);
   const LinearScores blended = blend.of({straight.back(), bent.back()});
   classify_.weight.assign(transpose(reshape(blended.weights, {classes, -1})));
   classify_.bias.assign(reshape(blended.biases, {classes}));

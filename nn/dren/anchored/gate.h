@@ -15,9 +15,8 @@ class Gate : public Module {
  public:
   Gate(const Scope& scope, const FeatureShape& shape, int64_t classes);
 
-  /// Learns from the first `views` views of `labelled`. Returns the cross-validated accuracy, or NaN if there is none.
-  float fit(const FeatureSet& features, const Examples& labelled, int64_t views, uint64_t seed,
-            const Progress& progress) const;
+  /// Learns from every held view of `labelled`. Returns the cross-validated accuracy, or NaN if there is none.
+  float fit(const FeatureSet& features, const Examples& labelled, uint64_t seed, const Progress& progress) const;
 
   /// Calibrated logits, N x classes.
   Tensor operator()(const Tensor& averages) const { return classify_(with_bends(averages)); }

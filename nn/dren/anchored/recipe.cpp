@@ -11,8 +11,6 @@
 namespace dren {
 namespace {
 
-/// The gate is fitted in one go, so it has no epochs to draw fresh views for. It takes this many at the start.
-constexpr int64_t fresh_view_count = 4;
 constexpr int64_t choices_taught = 3;
 constexpr int64_t most_map_rows = 50000;
 
@@ -30,10 +28,9 @@ class AnchoredHead : public Head {
   std::vector<Epoch> fit(const TrainingSet& data, const Settings& settings, const Progress& progress) const {
     const Examples all = data.train + data.validation;
     const Examples labelled = labelled_of(all);
-    const int64_t views = settings.views == Settings::fresh_views ? fresh_view_count : settings.views;
-    const float accuracy = gate_ ? gate_->fit(data.features, labelled, views, settings.seed, progress) : NAN;
+    const float accuracy = gate_ ? gate_->fit(data.features, labelled, settings.seed, progress) : NAN;
 
-    const int64_t limit = std::min(most_map_rows, rows_that_fit(shape_.last_block));
+    const int64_t limit = std::min(most_map_rows, rows_to_fit(shape_.last_block));
     const Examples drawn =
         sample_of(labelled, limit, settings.seed) + sample_of(unlabelled_of(all), limit, settings.seed);
     std::vector<Epoch> history = map_.fit(lesson_from(data.features, drawn), settings, progress);
@@ -58,7 +55,8 @@ class AnchoredHead : public Head {
 
   AnchorMap::Lesson lesson_from(const FeatureSet& features, const Examples& examples) const {
     const NoGrad no_grad;
-    AnchorMap::Lesson lesson = {features.last_block(examples.rows).to(map_.backend()), examples.labels, {}};
+    const auto read = [&](std::span<const int32_t> at) { return features.last_block(items_at(examples.rows, at)); };
+    AnchorMap::Lesson lesson = {read, examples.labels, {}};
     if (anchors_ == 1) {
       std::ranges::fill(lesson.labels, unlabelled);
       lesson.choices.resize(examples.size());

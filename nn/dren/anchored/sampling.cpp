@@ -1,5 +1,4 @@
 #include <dren/data/split.h>
-#include <dren/engine/ops/elementwise.h>
 #include <dren/engine/parallel.h>
 #include <dren/nn/dren/anchored/sampling.h>
 
@@ -63,19 +62,6 @@ Folds deal_folds(const Examples& labelled, uint64_t seed) {
   // Each fold costs a fit, and a large set loses little by holding out more.
   const int count = labelled.size() > 2000 ? 3 : 5;
   return {count, assign_folds(labelled.labels, units, count, seed)};
-}
-
-Tensor stack_batches(std::span<const int32_t> rows, const std::function<Tensor(std::span<const int32_t>)>& compute) {
-  // Each batch goes straight to its place, since the whole may be the largest array of a run.
-  Tensor whole;
-  int64_t filled = 0;
-  for_each_batch(rows, 256, [&](std::span<const int32_t> batch) {
-    const Tensor part = compute(batch);
-    if (!whole.defined()) whole = Tensor::empty(part.shape().with(0, std::ssize(rows)), part.backend());
-    copy_strided("stack_batches", part.backend(), {part.count()}, {part.data(), {1}}, {whole.data() + filled, {1}});
-    filled += part.count();
-  });
-  return whole;
 }
 
 }  // namespace dren

@@ -60,16 +60,19 @@ Tensor column_means(const Tensor& x) {
 
 Tensor mean_squares(const Tensor& x) { return mean(x * x, 0); }
 
-Tensor class_means(const Tensor& x, std::span<const int32_t> labels, int64_t classes) {
+Tensor class_means(const OfRows& x, std::span<const int32_t> labels, int64_t classes) {
   std::vector<std::vector<int32_t>> members(classes);
   for (int32_t row = 0; row < std::ssize(labels); ++row) {
     if (labels[row] >= 0) members[labels[row]].push_back(row);
   }
+  const Tensor first = x(first_rows(1));
+  const Tensor zeros = Tensor::zeros(first.shape(), first.backend());
   std::vector<Tensor> means;
   means.reserve(classes);
   for (const std::vector<int32_t>& rows : members) {
-    means.push_back(rows.empty() ? Tensor::zeros({1, x.size(1)}, x.backend())
-                                 : mean(rows_of(x, rows), 0, ReducedAxis::keep));
+    means.push_back(sum_batches(zeros, rows, [&](std::span<const int32_t> batch) {
+      return sum(x(batch), 0) / static_cast<double>(rows.size());
+    }));
   }
   return concatenate(means, 0);
 }

@@ -35,8 +35,8 @@ Tensor column_means(const Tensor& x);
 /// For each column.
 Tensor mean_squares(const Tensor& x);
 
-/// A row for each class, which is zero if the class has no sample. Unlabelled rows are left out.
-Tensor class_means(const Tensor& x, std::span<const int32_t> labels, int64_t classes);
+/// The mean of the rows of `x` in each class, which is zero if it has none. Unlabelled rows are left out.
+Tensor class_means(const OfRows& x, std::span<const int32_t> labels, int64_t classes);
 
 /// Nearly the `count` directions in which the centred rows of `x` vary most, as orthonormal columns, the strongest
 /// first. Columns beyond the rank of `x` are zero.

@@ -115,10 +115,7 @@ Epoch PaperTrainer::run_epoch(const Progress& progress) {
   set_training(false);
 
   Epoch result = take_losses();
-  if (!std::isfinite(result.loss)) {
-    throw Error(
-        text("the loss stopped being finite in epoch ", epoch + 1, ", so nothing was saved; try a lower --rate"));
-  }
+  if (!std::isfinite(result.loss)) throw Diverged::in_epoch(epoch + 1);
   if (settings_.lambda < 1 && data_.classes > 0) result.validation_accuracy = validation_accuracy();
   return result;
 }

@@ -24,7 +24,7 @@ class PaperTrainer {
   PaperTrainer& operator=(const PaperTrainer&) = delete;
 
   /// Runs the epochs that are left, calling `after_epoch` after each, and leaves the best epoch's weights in the
-  /// network and the trunk. Throws Error if the loss stops being finite.
+  /// network and the trunk. Throws Diverged if the loss stops being finite.
   void train(const Progress& progress = {}, const std::function<void()>& after_epoch = {});
 
   const std::vector<Epoch>& history() const { return history_; }
