@@ -45,10 +45,11 @@ void embed_command(Command& command) {
 
   const Model model = Model::load(run, *resources.backend, resources.precision);
   Dataset data = gather_inputs({inputs.begin(), inputs.end()}, resources.progress);
-  if (skip_bad) inspect_images(data, {.skip_bad = true}, resources.progress);
   const bool is_page = format == ".html";
-  const Predictions predictions =
-      model.predict_all(data, {features || is_page, resources.progress, resources.peers, is_page && !no_thumbnails});
+  const Predictions predictions = model.predict_all(
+      data, {features || is_page, resources.progress, resources.peers, is_page && !no_thumbnails, skip_bad});
+  require(predictions.size() > 0, inputs.front(), ": none of the images can be read");
+  erase_at(data.items, predictions.skipped);
   if (!writes) return;
 
   std::string bytes;

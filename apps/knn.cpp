@@ -25,7 +25,6 @@ void knn_command(Command& command) {
   command.flag("--skip-bad", skip_bad, "Go on without the files that cannot be read");
   command.flag("--json", json, "Print JSON");
   command.computes();
-  command.caches();
   command.parse();
   require(k >= 1, "--k: ", k, " is not at least 1");
   require(baseline.empty() || baseline == "tsne", "--baseline: '", baseline, "' is not tsne");
@@ -34,9 +33,9 @@ void knn_command(Command& command) {
   const Progress& progress = resources.progress;
   const Model model = Model::load(run, *resources.backend, resources.precision);
   require(!model.classes().empty(), run, ": it was trained without labels, so there is nothing to vote on");
-  const HeldOut samples = data.empty() ? HeldOut::load(run)
-                                       : hold_out(model, open_dataset(data, {.labels = labels}, progress),
-                                                  {skip_bad, resources.cache}, progress);
+  const HeldOut samples = data.empty()
+                              ? HeldOut::load(run)
+                              : hold_out(model, open_dataset(data, {.labels = labels}, progress), skip_bad, progress);
   const int64_t scored = std::ssize(samples.labels) - std::ranges::count(samples.labels, unlabelled);
   require(scored > 0, run, ": its test set has no labels, so name the DATA to score");
 

@@ -3,13 +3,14 @@
 // What a user points dren at: a folder, a list of images or a table of features.
 //
 //   Dataset dataset = open_dataset(path, {}, progress);
-//   inspect_images(dataset, {}, progress);
+//   inspect_images(dataset, false, progress);
 //   const Partition partition = split_dataset(dataset, {}, progress);
 
 #include <dren/data/image.h>
 #include <dren/data/io/sha256.h>
 #include <dren/engine/progress.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -34,7 +35,7 @@ struct Item {
   Split split = Split::none;  ///< The side that the user gave it. The one that it ends up on is in a Partition.
   uint32_t test_folds = 0;    ///< Bit f - 1 is set if the data set's official fold f tests on it.
 
-  Digest file_digest = {};  ///< Of the image file's bytes. Set by inspect_images().
+  Digest file_digest = {};  ///< Of the image file's bytes. Set by hash_images() or inspect_images().
   ImageSummary summary;     ///< Set by inspect_images(). A table's rows have their `content` from the start.
 };
 
@@ -70,15 +71,25 @@ Dataset open_dataset(const std::filesystem::path& path, const DatasetOptions& op
 /// Every image in or below a folder, whatever the layout, as sorted relative paths.
 std::vector<std::string> find_images(const std::filesystem::path& folder, const Progress& progress = {});
 
-struct InspectOptions {
-  /// --skip-bad: drop unreadable files from the data set, with a note for each.
-  bool skip_bad = false;
-  /// An existing folder in which to remember the result (`*.images`), so that the same files are next time only hashed.
-  std::filesystem::path cache;
-};
+/// Fills in the digest of each image whose header can be read, and returns whether that is all of them.
+bool hash_images(Dataset& dataset, const Progress& progress = {});
 
-/// Decodes every image, on all threads, and fills in its digest and summary. Throws one InputError that lists all the
-/// unreadable files. It does nothing to a table.
-void inspect_images(Dataset& dataset, const InspectOptions& options = {}, const Progress& progress = {});
+/// The bytes of an image, which must still be those that were hashed.
+MappedFile open_item(const Dataset& dataset, int64_t item);
+
+/// Decodes each image that has no summary yet, on all threads, and fills that in. Throws one InputError that lists all
+/// the unreadable files; with `skip_bad` it drops them instead, with a note for each, and returns where they were.
+/// It does nothing to a table.
+std::vector<int64_t> inspect_images(Dataset& dataset, bool skip_bad = false, const Progress& progress = {});
+
+/// Removes the elements at the rising `positions`.
+template <class Element>
+void erase_at(std::vector<Element>& elements, const std::vector<int64_t>& positions) {
+  std::vector<Element> kept;
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    if (!std::ranges::binary_search(positions, i)) kept.push_back(std::move(elements[i]));
+  }
+  elements = std::move(kept);
+}
 
 }  // namespace dren

@@ -89,8 +89,7 @@ MappedFile open_image(const std::filesystem::path& path) {
   constexpr uintmax_t large = 64 << 20;
   if (std::error_code unknown; std::filesystem::file_size(path, unknown) > large && !unknown) {
     try {
-      Reservation reservation;
-      decode_raster(read_file(path, 1 << 20), reservation, 0);
+      check_image_header(read_file(path, 1 << 20));
     } catch (const TooManyPixels& error) {
       throw InputError(text(path.string(), ": ", error.what()));
     } catch (const InputError&) {  // As expected of a file's start alone.
@@ -110,15 +109,32 @@ void with_image(std::string_view bytes, const DecodeOptions& options, const std:
   use(to_image(decode_raster(bytes, reservation, options.enough_side), options.range));
 }
 
-ImageSummary summarise_image(std::string_view bytes) {
-  Reservation reservation;
-  Raster raster = decode_raster(bytes, reservation, 512);  // A photograph is checked in full, but at half the cost.
-  if (raster.deep()) {                                     // Rounding to 8 bits could make copies of two dim images.
-    const auto hash = [&](const auto& samples) { return content_hash(bytes_of(samples), raster.width); };
-    return {std::visit(hash, raster.samples), occupied_range(raster)};
+ImageSummary summarise_image(std::string_view bytes, const DecodeOptions& options,
+                             const std::function<void(const Image&)>& use) {
+  if (is_jpeg(bytes) && options.enough_side != summary_side) {
+    if (use) with_image(bytes, options, use);
+    return summarise_image(bytes);
   }
-  const Image image = to_image(std::move(raster), {});
-  return {content_hash(bytes_of(image.rgb), image.width)};
+  Reservation reservation;
+  Raster raster = decode_raster(bytes, reservation, summary_side);
+  ImageSummary summary;
+  if (raster.deep()) {  // Rounding to 8 bits could make copies of two dim images.
+    const auto hash = [&](const auto& samples) { return content_hash(bytes_of(samples), raster.width); };
+    summary = {std::visit(hash, raster.samples), occupied_range(raster)};
+  }
+  const Image image = to_image(std::move(raster), options.range);
+  if (!summary.range) summary.content = content_hash(bytes_of(image.rgb), image.width);
+  if (use) use(image);
+  return summary;
+}
+
+void check_image_header(std::string_view bytes) {
+  try {
+    Reservation reservation(Reservation::HeaderIsFine{});
+    decode_raster(bytes, reservation, 0);
+  } catch (const Reservation::HeaderIsFine&) {
+    return;
+  }
 }
 
 bool looks_like_image(std::string_view start) {

@@ -63,8 +63,16 @@ struct ImageSummary {
   std::optional<SampleRange> range;  ///< What the samples span, outliers aside, if they have more than 8 bits.
 };
 
-/// Decodes the whole file, and so throws as decode_image() does.
-ImageSummary summarise_image(std::string_view bytes);
+/// The `enough_side` of a summary. A photograph is thus checked in full, but at half the cost.
+constexpr int64_t summary_side = 512;
+
+/// Decodes the whole file, and so throws as decode_image() does. It also lends the image to `use`, if given, as
+/// with_image() would. One decoding serves both, except for a JPEG with another `enough_side` than the summary's.
+ImageSummary summarise_image(std::string_view bytes, const DecodeOptions& options = {.enough_side = summary_side},
+                             const std::function<void(const Image&)>& use = {});
+
+/// Throws what decode_image() would, as far as that shows before the pixels begin.
+void check_image_header(std::string_view bytes);
 
 /// Whether a file's first 256 bytes are those of an image, even of a kind that dren cannot read.
 bool looks_like_image(std::string_view start);

@@ -67,7 +67,9 @@ constexpr auto normalised_levels = [] {
 
 }  // namespace
 
-DecodeOptions Preprocessing::decoding() const { return {range, draft ? 2 * with_margin(size) : 0}; }
+DecodeOptions Preprocessing::decoding() const {
+  return {range, draft ? std::max(2 * with_margin(size), summary_side) : 0};
+}
 
 Image test_view(const Image& image, const Preprocessing& preprocessing) {
   const int64_t size = preprocessing.size;

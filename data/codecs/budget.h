@@ -16,7 +16,11 @@ struct TooManyPixels : InputError {
 /// One image's share of the decoding budget, which goes back when the object dies.
 class Reservation {
  public:
+  /// For a caller that wants only the header read: make() then stops the decoder by throwing this.
+  struct HeaderIsFine : std::exception {};
+
   Reservation() = default;
+  explicit Reservation(const HeaderIsFine& /*stop*/) : header_only_(true) {}
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
   ~Reservation();
@@ -26,6 +30,7 @@ class Reservation {
   void make(int64_t width, int64_t height, int64_t bytes_per_pixel);
 
  private:
+  bool header_only_ = false;
   int64_t bytes_ = 0;
 };
 

@@ -7,7 +7,7 @@ target_link_libraries(dren_dren PUBLIC dren::nn dren::data dren::weights
 # The feature cache's key covers the code that computes features, so that no other build's values are ever served.
 file(GLOB_RECURSE code CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/engine/*.h ${PROJECT_SOURCE_DIR}/engine/*.c*
      ${PROJECT_SOURCE_DIR}/data/codecs/*.cpp)
-foreach(source data/image data/resize data/views nn/resnet nn/dren/trunk nn/dren/workload)
+foreach(source data/image data/resize data/views nn/resnet nn/dren/extraction nn/dren/trunk nn/dren/workload)
   list(APPEND code ${PROJECT_SOURCE_DIR}/${source}.cpp)
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${code})

@@ -9,29 +9,35 @@
 namespace dren {
 namespace {
 
-/// Gathers the predictions for `total` samples as they come, in arrays that are allocated once.
+/// Gathers the predictions for up to `total` samples as they come, in arrays that are allocated once.
 class Gatherer {
  public:
   explicit Gatherer(int64_t total) : total_(total) {}
 
   void add(const Predictions& more) {
-    copy_rows(more.z, all_.z);
-    if (more.features.defined()) copy_rows(more.features, all_.features);
-    all_.labels.insert(all_.labels.end(), more.labels.begin(), more.labels.end());
-    all_.confidence.insert(all_.confidence.end(), more.confidence.begin(), more.confidence.end());
-    all_.novelty.insert(all_.novelty.end(), more.novelty.begin(), more.novelty.end());
+    copy_rows(more.z, all.z);
+    if (more.features.defined()) copy_rows(more.features, all.features);
+    all.labels.insert(all.labels.end(), more.labels.begin(), more.labels.end());
+    all.confidence.insert(all.confidence.end(), more.confidence.begin(), more.confidence.end());
+    all.novelty.insert(all.novelty.end(), more.novelty.begin(), more.novelty.end());
   }
 
-  const Predictions& all() const { return all_; }
+  Predictions finish() {
+    for (Tensor* matrix : {&all.z, &all.features}) {
+      if (matrix->defined() && all.size() < total_) *matrix = slice(*matrix, 0, 0, all.size());
+    }
+    return std::move(all);
+  }
+
+  Predictions all;
 
  private:
   void copy_rows(const Tensor& rows, Tensor& matrix) const {
     if (!matrix.defined()) matrix = Tensor::empty({total_, rows.size(1)});
-    std::copy_n(rows.data(), rows.count(), matrix.data() + all_.size() * rows.size(1));
+    std::copy_n(rows.data(), rows.count(), matrix.data() + all.size() * rows.size(1));
   }
 
   int64_t total_;
-  Predictions all_;
 };
 
 /// For a head that has learned no classes: the share of each class among the nearest labelled points of the map. Nearer
@@ -62,11 +68,15 @@ Image Model::view(const Image& image) const {
   return test_view(image, preprocessing_of(settings(), precision_, parts_->range));
 }
 
-Image Model::view(const std::filesystem::path& file) const {
+Image Model::view_if(const std::filesystem::path& file, const std::function<bool(const ImageSummary&)>& wanted) const {
   const MappedFile mapped = open_image(file);
   const DecodeOptions decoding = preprocessing_of(settings(), precision_, parts_->range).decoding();
   Image result;
-  naming_file(file, [&] { with_image(mapped.bytes(), decoding, [&](const Image& image) { result = view(image); }); });
+  const auto take_view = [&](const Image& image) { result = view(image); };
+  naming_file(file, [&] {
+    if (!wanted) return with_image(mapped.bytes(), decoding, take_view);
+    if (!wanted(summarise_image(mapped.bytes(), decoding, take_view))) result = {};
+  });
   return result;
 }
 
@@ -96,9 +106,9 @@ Predictions Model::predict_all(const FeatureSet& features, const PredictOptions&
   Gatherer predictions(features.size());
   for_each_batch(first_rows(features.size()), 256, [&](std::span<const int32_t> rows) {
     predictions.add(predict_rows(features, rows, options.features));
-    options.progress.step("Placing", predictions.all().size(), features.size());
+    options.progress.step("Placing", predictions.all.size(), features.size());
   });
-  return predictions.all();
+  return predictions.finish();
 }
 
 Predictions Model::predict_views(int64_t count, const ViewMaker& view, const PredictOptions& options) const {
@@ -106,24 +116,51 @@ Predictions Model::predict_views(int64_t count, const ViewMaker& view, const Pre
   const Peers& peers = options.peers;
   const int64_t chunk = FrozenTrunk::chunk(peers.count);
   Gatherer predictions(count);
-  std::vector<std::string> thumbnails;
   for (int64_t first = 0; first < count; first += chunk) {
     const auto report = [&](int64_t done) { options.progress.step("Placing", first + done * peers.count, count); };
     const int64_t size = std::min(chunk, count - first);
     const std::vector<std::string> records = peers.share_out(size, [&](int64_t begin, int64_t end) {
       return (*trunk_)(first + begin, first + end, view, options.thumbnails, report);
     });
-    predictions.add(predict_rows(FeatureSet(shape(), {trunk_->halves(records)}), first_rows(size), options.features));
-    for (int64_t i = 0; i < size && options.thumbnails; ++i) thumbnails.emplace_back(trunk_->thumbnail(records[i]));
+    const FeatureSet features(shape(), {trunk_->halves(records)});
+    if (features.size() > 0) predictions.add(predict_rows(features, first_rows(features.size()), options.features));
+    for (int64_t i = 0; i < size; ++i) {
+      if (records[i].empty()) {
+        predictions.all.skipped.push_back(first + i);
+      } else if (options.thumbnails) {
+        predictions.all.thumbnails.emplace_back(trunk_->thumbnail(records[i]));
+      }
+    }
   }
   options.progress.step("Placing", count, count);
-  Predictions all = predictions.all();
-  all.thumbnails = std::move(thumbnails);
-  return all;
+  return predictions.finish();
+}
+
+Predictions Model::predict_files(int64_t count, const std::function<std::filesystem::path(int64_t)>& file,
+                                 const PredictOptions& options) const {
+  std::map<int64_t, std::string> errors;
+  std::mutex failing;
+  const auto view_or_skip = [&](int64_t i) {
+    try {
+      return view_if(file(i), options.wanted);
+    } catch (const InputError& error) {
+      if (!options.skip_bad) throw;
+      const std::scoped_lock lock(failing);
+      errors[i] = error.what();
+      return Image();
+    }
+  };
+  Predictions predictions = predict_views(count, view_or_skip, options);
+  for (const int64_t i : predictions.skipped) {
+    for (const std::string& error : options.peers.all_gather(errors[i])) {
+      if (!error.empty()) options.progress.note("Skipped ", error);
+    }
+  }
+  return predictions;
 }
 
 Predictions Model::predict_all(std::span<const std::filesystem::path> files, const PredictOptions& options) const {
-  return predict_views(std::ssize(files), [&](int64_t i) { return view(files[i]); }, options);
+  return predict_files(std::ssize(files), [&](int64_t i) { return files[i]; }, options);
 }
 
 Predictions Model::predict_all(std::span<const Image> images, const PredictOptions& options) const {
@@ -131,7 +168,7 @@ Predictions Model::predict_all(std::span<const Image> images, const PredictOptio
 }
 
 Predictions Model::predict_all(const Dataset& data, const PredictOptions& options) const {
-  if (!data.is_table()) return predict_views(data.size(), [&](int64_t i) { return view(data.file(i)); }, options);
+  if (!data.is_table()) return predict_files(data.size(), [&](int64_t i) { return data.file(i); }, options);
   require(shape().table, "the model was trained on images, so it takes no feature table");
   return predict_all(FeatureSet(Tensor::from(data.features, {data.size(), data.columns})), options);
 }

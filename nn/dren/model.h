@@ -28,6 +28,7 @@ struct Predictions {
   std::vector<float> confidence, novelty;
   Tensor features;                      ///< If asked for: the global average of the trunk's last map.
   std::vector<std::string> thumbnails;  ///< If asked for: a small JPEG of each image.
+  std::vector<int64_t> skipped;         ///< The rising positions of the files that were left out, and so have no row.
 
   int64_t size() const { return std::ssize(labels); }
 };
@@ -37,6 +38,9 @@ struct PredictOptions {
   Progress progress;
   Peers peers;
   bool thumbnails = false;
+  bool skip_bad = false;  ///< Leaves out the image files that cannot be read, with a note for each.
+  /// If given, leaves out the image files that it does not accept. It is called from several threads.
+  std::function<bool(const ImageSummary&)> wanted;
 };
 
 /// What a model remembers of the samples that it was trained on.
@@ -98,10 +102,13 @@ class Model {
   Predictions predict_all(const FeatureSet& features, const PredictOptions& options = {}) const;
 
   /// An image file as the trunk sees it.
-  Image view(const std::filesystem::path& file) const;
+  Image view(const std::filesystem::path& file) const { return view_if(file, {}); }
 
  private:
   Image view(const Image& image) const;
+  Image view_if(const std::filesystem::path& file, const std::function<bool(const ImageSummary&)>& wanted) const;
+  Predictions predict_files(int64_t count, const std::function<std::filesystem::path(int64_t)>& file,
+                            const PredictOptions& options) const;
   Predictions predict_views(int64_t count, const std::function<Image(int64_t)>& view,
                             const PredictOptions& options) const;
   Predictions predict_rows(const FeatureSet& features, std::span<const int32_t> rows, bool keep_features) const;

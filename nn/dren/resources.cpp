@@ -1,7 +1,6 @@
+#include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
 #include <dren/nn/dren/resources.h>
-
-#include <cstring>
 
 namespace dren {
 
@@ -15,10 +14,7 @@ std::vector<std::string> Peers::share_out(
   }
   std::vector<std::string> results;
   for (const std::string& theirs : all_gather(mine)) {
-    for (uint64_t at = 0, length = 0; at < theirs.size(); at += sizeof length + length) {
-      std::memcpy(&length, &theirs[at], sizeof length);
-      results.push_back(theirs.substr(at + sizeof length, length));
-    }
+    for (ByteReader reader(theirs); !reader.rest().empty();) results.emplace_back(reader.take(reader.read<uint64_t>()));
   }
   return results;
 }

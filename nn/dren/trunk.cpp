@@ -65,8 +65,16 @@ Preprocessing preprocessing_of(const Settings& settings, Precision precision, st
 Tensor trunk_input(int64_t begin, int64_t end, int64_t size, const ViewMaker& view) {
   const Tensor images = Tensor::empty({end - begin, size, size, 3});
   const size_t values = size * size * 3;
-  parallel_for(end - begin, [&](int64_t i) { normalise(view(begin + i), {images.data() + i * values, values}); });
-  return images;
+  std::vector<int32_t> viewed = first_rows(end - begin);
+  parallel_for(end - begin, [&](int64_t i) {
+    if (const Image image = view(begin + i); image.rgb.empty()) {
+      viewed[i] = -1;
+    } else {
+      normalise(image, {images.data() + i * values, values});
+    }
+  });
+  if (std::erase(viewed, -1) == 0) return images;
+  return viewed.empty() ? Tensor() : rows_of(images, viewed);
 }
 
 FrozenTrunk::FrozenTrunk(ResNet trunk, const Settings& settings, Backend& backend, Precision precision)
@@ -89,24 +97,27 @@ const PreparedNetwork& FrozenTrunk::plan() const {
 std::vector<std::string> FrozenTrunk::operator()(int64_t begin, int64_t end, const ViewMaker& view, bool thumbnails,
                                                  const std::function<void(int64_t)>& on_batch) const {
   const PreparedNetwork& network = plan();  // Before any progress is reported, or it would skew the time left.
-  std::vector<std::string> pictures(end - begin);
+  std::vector<std::optional<std::string>> pictures(end - begin);  // Absent for a view that is passed over.
   const auto view_and_picture = [&](int64_t i) {
     Image image = view(i);
-    if (thumbnails) pictures[i - begin] = thumbnail_jpeg(image);
+    if (!image.rgb.empty()) pictures[i - begin] = thumbnails ? thumbnail_jpeg(image) : "";
     return image;
   };
-  std::vector<std::string> records;
+  std::vector<std::string> features;
   std::vector<Tensor> queued;
   const int64_t batch = usual_batch();
   for (int64_t next = begin; next < end; next += batch) {
     // A GPU works on the batch that is queued while the host decodes the next.
     const Tensor images = trunk_input(next, std::min(next + batch, end), size_, view_and_picture);
-    append_records(std::exchange(queued, {}), records);
-    if (on_batch) on_batch(std::ssize(records));
-    queued = network(images);
+    append_records(std::exchange(queued, {}), features);
+    if (on_batch) on_batch(next - begin);
+    if (images.defined()) queued = network(images);
   }
-  append_records(std::move(queued), records);
-  for (size_t i = 0; i < records.size(); ++i) records[i] += pictures[i];
+  append_records(std::move(queued), features);
+  std::vector<std::string> records;
+  for (auto next = features.begin(); const std::optional<std::string>& picture : pictures) {
+    records.push_back(picture ? std::move(*next++) + *picture : "");
+  }
   return records;
 }
 
@@ -136,7 +147,9 @@ std::vector<Half> FrozenTrunk::halves(std::string_view record) const {
 
 FeatureSet::View FrozenTrunk::halves(const std::vector<std::string>& records) const {
   FeatureSet::View view;
-  for (const std::string& record : records) view.push_back(halves(record));
+  for (const std::string& record : records) {
+    if (!record.empty()) view.push_back(halves(record));
+  }
   return view;
 }
 

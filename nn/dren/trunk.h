@@ -28,10 +28,11 @@ FeatureShape feature_shape(const ResNetLayout& layout, const Settings& settings)
 
 Preprocessing preprocessing_of(const Settings& settings, Precision precision, std::optional<SampleRange> range);
 
-/// Makes the view of image `i`. It is called from several threads.
+/// Makes the view of image `i`, or an empty image to pass it over. It is called from several threads.
 using ViewMaker = std::function<Image(int64_t i)>;
 
-/// The views `begin` ... `end` - 1, whose side is `size`, as a trunk's input on the host.
+/// The views `begin` ... `end` - 1, whose side is `size`, as a trunk's input on the host. Absent if all are passed
+/// over.
 Tensor trunk_input(int64_t begin, int64_t end, int64_t size, const ViewMaker& view);
 
 /// Runs a trunk on a back end's plan, which it prepares on first use. Any thread may call it.
@@ -46,15 +47,17 @@ class FrozenTrunk {
   static int64_t chunk(int peers);
 
   /// A record for each of the views `begin` ... `end` - 1: the bytes of `shape().width()` halves and then, if asked
-  /// for, a thumbnail, which costs little while the image is decoded. Fresh features take the same rounding as cached
-  /// ones, so that the cache never changes a result. `on_batch` is told how many are done.
+  /// for, a thumbnail, which costs little while the image is decoded; nothing for a view that is passed over. Fresh
+  /// features take the same rounding as cached ones, so that the cache never changes a result. `on_batch` is told how
+  /// many are done.
   std::vector<std::string> operator()(int64_t begin, int64_t end, const ViewMaker& view, bool thumbnails = false,
                                       const std::function<void(int64_t done)>& on_batch = {}) const;
 
   /// The two parts of a record.
   std::vector<Half> halves(std::string_view record) const;
-  FeatureSet::View halves(const std::vector<std::string>& records) const;
   std::string_view thumbnail(std::string_view record) const { return record.substr(shape_.width() * sizeof(Half)); }
+  /// Of the records that are not empty.
+  FeatureSet::View halves(const std::vector<std::string>& records) const;
 
  private:
   const PreparedNetwork& plan() const;

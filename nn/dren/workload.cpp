@@ -1,5 +1,4 @@
 #include <dren/data/io/files.h>
-#include <dren/nn/dren/cache/cache.h>
 #include <dren/nn/dren/trunk.h>
 #include <dren/nn/dren/workload.h>
 
@@ -18,10 +17,9 @@ Partition partition_of(const Dataset& data, const Settings& settings, const Prog
 
 Image Workload::view(int64_t item, std::optional<int64_t> draw, uint64_t seed) const {
   const Item& image = data.items[item];
-  const MappedFile file = open_image(data.file(item));
+  const MappedFile file = open_item(data, item);
   Image view;
   naming_file(data.file(item), [&] {
-    require(sha256(file.bytes()) == image.file_digest, "it changed during the run");
     with_image(file.bytes(), preprocessing.decoding(), [&](const Image& decoded) {
       view = draw ? training_view(decoded, preprocessing,
                                   Random({seed, image.summary.content, static_cast<uint64_t>(*draw)}))
@@ -40,7 +38,7 @@ Digest digest_of(const NamedTensors& tensors) {
   return hash.digest();
 }
 
-Workload inspect_workload(Dataset data, const Settings& settings, const Resources& resources) {
+Workload open_workload(Dataset data, const Settings& settings, const Resources& resources) {
   settings.check();
   Workload workload = {std::move(data)};
   if (workload.data.is_table()) {
@@ -49,15 +47,20 @@ Workload inspect_workload(Dataset data, const Settings& settings, const Resource
   }
   workload.trunk = load_trunk(settings, resources.progress);
   workload.weights = digest_of(workload.trunk->state());
-  if (!resources.cache.empty()) create_cache_folder(resources.cache);
-  inspect_images(workload.data, {settings.skip_bad, resources.cache}, resources.progress);
-  const auto range = training_range(workload.data, partition_of(workload.data, settings, {}));
-  workload.preprocessing = preprocessing_of(settings, resources.precision, range);
+  const bool headers_are_fine = hash_images(workload.data, resources.progress);
+  if (!headers_are_fine && !settings.skip_bad) inspect_images(workload.data, false, resources.progress);
   return workload;
 }
 
+std::vector<int64_t> inspect_workload(Workload& workload, const Settings& settings, const Resources& resources) {
+  std::vector<int64_t> dropped = inspect_images(workload.data, settings.skip_bad, resources.progress);
+  const auto range = training_range(workload.data, partition_of(workload.data, settings, {}));
+  workload.preprocessing = preprocessing_of(settings, resources.precision, range);
+  return dropped;
+}
+
 Workload load_workload(Dataset data, const Settings& settings, const Resources& resources) {
-  Workload workload = inspect_workload(std::move(data), settings, resources);
+  Workload workload = open_workload(std::move(data), settings, resources);
   extract_features(workload, settings, resources);
   return workload;
 }
@@ -66,7 +69,7 @@ RunIdentity identity_of(const Workload& workload, const Settings& settings, Prec
   Sha256 data;
   for (const Item& item : workload.data.items) {
     data.add(text(item.path, '\0', item.label, '\0', item.group, '\0', static_cast<int>(item.split), ' ',
-                  item.test_folds, ' ', item.summary.content));
+                  item.test_folds, ' ', workload.data.is_table() ? item.summary.content : 0));
     data.add(bytes_of(item.file_digest));
   }
   RunIdentity identity = settings.to_text();

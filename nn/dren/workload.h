@@ -22,13 +22,19 @@ struct Workload {
   Image view(int64_t item, std::optional<int64_t> draw, uint64_t seed) const;
 };
 
-/// Loads the trunk and checks every image, but leaves out the features and thumbnails.
-Workload inspect_workload(Dataset data, const Settings& settings, const Resources& resources);
+/// Loads the trunk and hashes the image files: all that identity_of() needs, and quick. A file that does not even begin
+/// as an image should is refused here, together with all other unreadable ones, unless `settings` skip them.
+Workload open_workload(Dataset data, const Settings& settings, const Resources& resources);
 
-/// Fills those in: from the cache where it can, and else by passing the images through the frozen trunk.
+/// Checks the images that have not been decoded yet, as inspect_images() does, and sets the preprocessing for the fold
+/// of `settings`. Returns where the images that it drops were.
+std::vector<int64_t> inspect_workload(Workload& workload, const Settings& settings, const Resources& resources);
+
+/// Does that too, and fills in the features and thumbnails: from the cache where it can, and else by passing the images
+/// through the frozen trunk. An 8-bit image is decoded once for both purposes.
 void extract_features(Workload& workload, const Settings& settings, const Resources& resources);
 
-/// Both of the above.
+/// open_workload(), then extract_features().
 Workload load_workload(Dataset data, const Settings& settings, const Resources& resources);
 
 Digest digest_of(const NamedTensors& tensors);
@@ -45,7 +51,8 @@ struct Fold {
   Examples test;  ///< Those that are scored: no copies of training images.
 };
 
-/// By the fold, test fraction, seed and recipe of `settings`.
+/// By the fold, test fraction, seed and recipe of `settings`. Copies are kept together only once the images have been
+/// inspected; before that, it serves to refuse a split that cannot work.
 Fold make_fold(const Workload& workload, const Settings& settings, const Progress& progress = {});
 
 }  // namespace dren

@@ -145,7 +145,7 @@ TEST_F(Folders, AllUnreadableFilesAreListedOrSkipped) {
   for (const char* part : {"3 images", "empty.jpg: the file is empty", "cut.png: the file is cut off", "broken.png"}) {
     EXPECT_REFUSED(inspect_images(dataset = open()), part);
   }
-  inspect_images(dataset = open(), {.skip_bad = true}, progress);
+  inspect_images(dataset = open(), true, progress);
   EXPECT_THAT(lines(dataset), ElementsAre("a/good.png|a||"));
   EXPECT_THAT(notes, AllOf(HasSubstr("Skipped"), HasSubstr("cut.png")));
 }
@@ -156,29 +156,13 @@ TEST_F(Folders, AHugeFileIsRefusedByItsHeader) {
   EXPECT_REFUSED(inspect_images(dataset), "map.ppm: 100000 x 100000 pixels is past the limit");
 }
 
-TEST_F(Folders, InspectionIsRememberedUntilAnImageOrTheCacheChanges) {
-  add_images({"data/1.png", "data/2.png"});
-  create_folder(folder / "cache");
-  bool decoded = false;
-  progress.on_step = [&](std::string_view stage, int64_t, int64_t) {
-    decoded |= stage == "Checking images";
-    return true;
-  };
-  const auto white_of_last = [&] {
-    Dataset dataset = open("data");
-    decoded = false;
-    inspect_images(dataset, {.cache = folder / "cache"}, progress);
-    return std::pair(dataset.items[1].summary.range->white, decoded);
-  };
-  EXPECT_EQ(white_of_last(), std::pair(2.F, true));
-  EXPECT_EQ(white_of_last(), std::pair(2.F, false));
-  const fs::path record = *fs::directory_iterator(folder / "cache");
-  write_file(record, read_file(record).replace(36, 4, "!!!!"));
-  EXPECT_EQ(white_of_last(), std::pair(2.F, true));
-  add_images({"data/2.png"});
-  EXPECT_EQ(white_of_last(), std::pair(3.F, true));
-  fs::remove_all(folder / "cache");
-  EXPECT_EQ(white_of_last(), std::pair(3.F, true));
+TEST_F(Folders, HashingFindsABadHeaderWithoutDecoding) {
+  folder.write("cut.pgm", "P5 9 9 255\nab");
+  Dataset dataset = open();
+  EXPECT_TRUE(hash_images(dataset));
+  folder.write("huge.pgm", "P5 100000 100000 255\n");
+  EXPECT_FALSE(hash_images(dataset = open()));
+  EXPECT_EQ(dataset.items[0].file_digest, sha256_of_file(folder / "cut.pgm"));
 }
 
 TEST_F(Folders, GeneratedTexturesAreADataSet) {

@@ -76,12 +76,11 @@ TEST(Cache, WhenFullEvictsOtherDataThenStopsInserting) {
 TEST(Cache, ClearsOnlyItsOwnFiles) {
   const TemporaryFolder folder;
   folder.write("thesis.txt", "mine");
-  folder.write("holiday.images", "mine");
   FeatureCache cache(folder.path());
   cache.insert("one", {{a, "first"}});
   cache.clear();
   EXPECT_EQ(cache.usage().bytes, 0);
-  EXPECT_EQ(contents_of(folder.path()).size(), 2);
+  EXPECT_EQ(contents_of(folder.path()).size(), 1);
 }
 
 class CachedJob : public TinyJob {
@@ -121,12 +120,40 @@ TEST_F(CachedJob, GivesTheSameBitsColdWarmAndUncachedOnAnyThreads) {
 
 TEST_F(CachedJob, DecodesNothingWhenWarm) {
   const Workload cold = load_workload(open_dataset(data), settings(), resources);
-  Workload warm = inspect_workload(open_dataset(data), settings(), resources);
+  Workload warm = open_workload(open_dataset(data), settings(), resources);
   fs::remove_all(data);
   extract_features(warm, settings(), resources);
   EXPECT_EQ(warm.thumbnails, cold.thumbnails);
   EXPECT_EQ(decode_image(warm.thumbnails[0]).width, 96);
   EXPECT_EQ(warm.features.averages(first_rows(images)).values(), cold.features.averages(first_rows(images)).values());
+}
+
+TEST_F(CachedJob, ChecksImagesWhileItComputesTheirFeatures) {
+  EXPECT_EQ(computed(), images);
+  EXPECT_EQ(stages["Checking images"], 0);
+  Dataset inspected = open_dataset(data);
+  inspect_images(inspected);
+  const Workload warm = load_workload(open_dataset(data), settings(), resources);
+  for (int i = 0; i < images; ++i) EXPECT_EQ(warm.data.items[i].summary.content, inspected.items[i].summary.content);
+}
+
+TEST_F(CachedJob, ListsOrSkipsFilesWhoseFaultShowsOnlyInDecoding) {
+  const std::vector<float> clean = train().predictions.z.values();
+  resources.cache = folder / "cold";
+  folder.write("data/bricks/0-cut.pgm", "P5 9 9 255\nab");
+  folder.write("data/wood/z-cut.pgm", "P5 9 9 255\nabc");
+  EXPECT_REFUSED(train(), "2 images cannot be read");
+  folder.write("data/marble/empty.png", "");
+  const dren::Run run = train({{"skip-bad", "true"}});
+  EXPECT_THAT(notes, HasSubstr("z-cut.pgm"));
+  EXPECT_EQ(run.predictions.z.values(), clean);
+
+  Dataset all = open_dataset(data);
+  const Predictions placed = run.model.predict_all(all, {.skip_bad = true});
+  EXPECT_EQ(placed.z.values(), run.predictions.z.values());
+  erase_at(all.items, placed.skipped);
+  EXPECT_EQ(all.size(), images);
+  for (const Item& item : all.items) EXPECT_THAT(item.path, Not(::testing::ContainsRegex("cut|empty")));
 }
 
 TEST_F(CachedJob, NoticesAllThatChangesAValue) {
@@ -143,7 +170,7 @@ TEST_F(CachedJob, NoticesAllThatChangesAValue) {
 }
 
 TEST_F(CachedJob, RefusesAnImageThatChangesDuringTheRun) {
-  Workload workload = inspect_workload(open_dataset(data), settings(), resources);
+  Workload workload = open_workload(open_dataset(data), settings(), resources);
   write_file(workload.data.file(4), encode_png(generate_texture(0, 99, 48)));
   EXPECT_REFUSED(extract_features(workload, settings(), resources), "changed during the run");
 }

@@ -165,6 +165,32 @@ TEST(Grid, IsThePapersByDefault) {
   EXPECT_REFUSED(list_trials({}, {{"finetune", "true"}}, kth), "--finetune");
 }
 
+TEST_F(Sweep, NamesARunThatDiverges) {
+  request.settings["rate"] = "1e30";
+  EXPECT_THAT([&] { run(); }, ::testing::ThrowsMessage<Diverged>(HasSubstr("-fold1: the loss stopped being finite")));
+}
+
+TEST_F(Sweep, ReadsDeepImagesByEachFoldsOwnRange) {
+  Random random({0});
+  for (int i = 0; i < 30; ++i) {
+    std::string image = "P2 8 8 65535";
+    const int64_t white = i == 0 ? 60000 : 1000 + 100 * i;
+    for (int pixel = 0; pixel < 64; ++pixel) image += text(' ', random.below(white));
+    folder.write(text("deep/", i % 2, '/', i, ".pgm"), image + "\n");
+  }
+  request = {.data = folder / "deep",
+             .out = folder / "out",
+             .settings = {{"weights", "random"}, {"size", "32"}, {"epochs", "1"}},
+             .grid = {.methods = {"resnet"}, .dims = {2}, .lambdas = {0.5}}};
+  for (const Outcome& outcome : sweep(request, {}).outcomes) {
+    if (!outcome.trial.has_encoder()) continue;
+    const Settings common = common_settings(request.settings, {});
+    const Settings own = outcome.trial.settings(common);
+    const Fold fold = make_fold(load_workload(open_dataset(request.data), own, {}), own);
+    EXPECT_EQ(run_trial(outcome.trial, common, fold, cpu()).points[0].x, outcome.points[0].x) << outcome.trial.name();
+  }
+}
+
 TEST(Grid, TakesResNet50AndTheTenSplitsForDtd) {
   const TemporaryFolder folder;
   write_textures(folder / "dtd/images", {.classes = 2, .images_per_class = 6, .size = 48});

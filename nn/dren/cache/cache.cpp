@@ -13,11 +13,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view extension = ".dren-shard";
 
-/// inspect_images() keeps its small files in the same folder.
-bool holds_summaries(const fs::path& path) {
-  return path.extension() == ".images" && path.stem().string().size() == 64;
-}
-
 /// A shard's name begins with this, so a search opens only those of its own context.
 std::string name_prefix(const std::string& context) { return hex(sha256(context)).substr(0, 16) + "-"; }
 
@@ -32,16 +27,11 @@ fs::path default_cache_folder() { return user_cache_folder() / "dren" / "feature
 FeatureCache::FeatureCache(fs::path folder, Progress progress, int64_t limit)
     : folder_(std::move(folder)), progress_(std::move(progress)), limit_(limit), inserting_(!folder_.empty()) {}
 
-void create_cache_folder(const fs::path& folder) {
-  std::error_code error;  // The first insertion reports it.
-  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-}
-
 std::vector<FeatureCache::Shard> FeatureCache::shards() const {
   std::vector<Shard> shards;
   std::error_code error;  // The folder may be missing, and another process may delete a shard at any moment.
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_, error)) {
-    if (entry.path().extension() != extension && !holds_summaries(entry.path())) continue;
+    if (entry.path().extension() != extension) continue;
     const Shard shard = {entry.last_write_time(error), entry.path(), static_cast<int64_t>(entry.file_size(error))};
     if (!error) shards.push_back(shard);
   }
@@ -96,7 +86,7 @@ void FeatureCache::insert(const std::string& context, std::vector<ShardRecord> r
   const std::string bytes = shard_bytes(records);
   const fs::path path = folder_ / text(name_prefix(context), hex(name.digest()).substr(0, 32), extension);
   try {
-    create_cache_folder(folder_);
+    if (fs::create_directories(folder_)) fs::permissions(folder_, fs::perms::owner_all);
     if (!make_room(std::ssize(bytes))) throw Error("it is full");
     write_file(path, bytes, {.durable = false, .private_to_user = true});
     in_use_.insert(path);

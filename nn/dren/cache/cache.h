@@ -13,9 +13,6 @@ namespace dren {
 /// dren/features in the user's cache folder.
 std::filesystem::path default_cache_folder();
 
-/// If `folder` is missing, makes it for this user's eyes only.
-void create_cache_folder(const std::filesystem::path& folder);
-
 /// What has been computed from images, kept on disk under the SHA-256 of their bytes.
 ///
 /// A `context` is text that names all else that decides a record's value. Shards never change once they have their

@@ -1,8 +1,8 @@
+#include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
 #include <dren/nn/dren/cache/shard.h>
 
 #include <array>
-#include <cstring>
 
 namespace dren {
 namespace {
@@ -20,21 +20,6 @@ struct IndexEntry {
   uint32_t length;
 };
 
-std::string_view take(std::string_view& bytes, size_t count) {
-  require(count <= bytes.size(), "the shard is cut off");
-  const std::string_view front = bytes.substr(0, count);
-  bytes.remove_prefix(count);
-  return front;
-}
-
-template <class Plain>
-Plain take(std::string_view& bytes) {
-  Plain value;
-  const std::string_view front = take(bytes, sizeof value);
-  std::memcpy(&value, front.data(), front.size());
-  return value;
-}
-
 }  // namespace
 
 std::string shard_bytes(std::span<const ShardRecord> records) {
@@ -50,16 +35,17 @@ std::string shard_bytes(std::span<const ShardRecord> records) {
 }
 
 std::vector<ShardRecord> parse_shard(std::string_view bytes) {
-  const auto header = take<Header>(bytes);
+  ByteReader file(bytes);
+  const auto header = file.read<Header>();
   require(header.magic == magic, "it is not a shard");
-  std::string_view index = take(bytes, header.records * sizeof(IndexEntry));
-  require(sha256(index) == header.index_checksum, "the shard's index is damaged");
+  ByteReader index(file.take(header.records * sizeof(IndexEntry)));
+  require(sha256(index.rest()) == header.index_checksum, "the shard's index is damaged");
   std::vector<ShardRecord> records;
-  while (!index.empty()) {
-    const auto entry = take<IndexEntry>(index);
-    records.push_back({entry.key, take(bytes, entry.length), entry.checksum});
+  while (!index.rest().empty()) {
+    const auto entry = index.read<IndexEntry>();
+    records.push_back({entry.key, file.take(entry.length), entry.checksum});
   }
-  require(bytes.empty(), "the shard has bytes after its last record");
+  require(file.rest().empty(), "the shard has bytes after its last record");
   return records;
 }
 

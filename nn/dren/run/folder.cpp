@@ -146,7 +146,7 @@ bool is_file_of_a_run(const fs::path& file) {
 RunOutcome train_into(const fs::path& folder, Dataset data, const Settings& settings, const Resources& resources,
                       const RunFolderOptions& options) {
   const RunFolder destination(folder, resources.progress);
-  Workload workload = inspect_workload(std::move(data), settings, resources);
+  Workload workload = open_workload(std::move(data), settings, resources);
   RunIdentity identity = identity_of(workload, settings, resources.precision);
   identity["thumbnails"] = options.pictures ? "true" : "false";
   if (!options.overwrite) {

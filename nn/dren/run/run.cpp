@@ -41,21 +41,21 @@ std::vector<Split> Run::splits() const {
 }
 
 Run train(Dataset data, const Settings& settings, const Resources& resources) {
-  return train(inspect_workload(std::move(data), settings, resources), settings, resources, {});
+  return train(open_workload(std::move(data), settings, resources), settings, resources, {});
 }
 
 Run train(Workload workload, const Settings& settings, const Resources& resources, const Checkpoint& checkpoint) {
   Backend& backend = *resources.backend;
   const Progress& progress = resources.progress;
-  Fold fold = make_fold(workload, settings, progress);
-  TrainedHead trained;
+  make_fold(workload, settings);  // So that a split that cannot work costs no pass through the trunk.
   if (settings.finetune) {
-    trained = finetune(workload, fold.training, settings, resources, checkpoint);
+    inspect_workload(workload, settings, resources);
   } else {
     extract_features(workload, settings, resources);
-    fold.training.features = workload.features;
-    trained = recipe_of(settings).train(fold.training, settings, backend, progress);
   }
+  Fold fold = make_fold(workload, settings, progress);
+  const TrainedHead trained = settings.finetune ? finetune(workload, fold.training, settings, resources, checkpoint)
+                                                : recipe_of(settings).train(fold.training, settings, backend, progress);
 
   const FeatureSet features = workload.features;
   const Examples seen = fold.training.train + fold.training.validation;

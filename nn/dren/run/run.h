@@ -28,7 +28,7 @@ struct Run {
 ///     train(open_dataset("photos"), Settings(), Resources()).model.save("model.safetensors");
 Run train(Dataset data, const Settings& settings, const Resources& resources = {});
 
-/// The same, from the result of inspect_workload().
+/// The same, from the result of open_workload().
 Run train(Workload workload, const Settings& settings, const Resources& resources, const Checkpoint& checkpoint);
 
 }  // namespace dren

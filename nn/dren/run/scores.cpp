@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <unordered_set>
 
@@ -95,7 +96,7 @@ void HeldOut::save(const std::filesystem::path& file) const {
                     {{"z", z}, {"features", features}, {"labels", Tensor::from_indices(labels, {std::ssize(labels)})}});
 }
 
-HeldOut hold_out(const Model& model, Dataset data, const InspectOptions& inspection, const Progress& progress) {
+HeldOut hold_out(const Model& model, Dataset data, bool skip_bad, const Progress& progress) {
   std::map<std::string, int32_t> numbers;
   for (const std::string& name : model.classes()) numbers.emplace(name, numbers.size());
   std::map<std::string, int64_t> strangers;
@@ -110,15 +111,21 @@ HeldOut hold_out(const Model& model, Dataset data, const InspectOptions& inspect
   require(data.size() > 0, data.root.string(),
           ": nothing there has one of the model's classes, so there is nothing to score");
 
-  inspect_images(data, inspection, progress);
   const std::unordered_set<uint64_t> known(model.training().contents.begin(), model.training().contents.end());
-  const int64_t before = data.size();
-  filter(data, [&](const Item& item) { return !known.contains(item.summary.content); });
-  if (data.size() < before)
-    progress.note("Left out: ", with_commas(before - data.size()), " that the model was trained on.");
-  require(data.size() > 0, data.root.string(), ": the model was trained on all of it, so there is nothing to score");
+  std::atomic<int64_t> trained_on = 0;
+  const auto is_new = [&](const ImageSummary& summary) {
+    if (known.contains(summary.content)) ++trained_on;
+    return !known.contains(summary.content);
+  };
+  if (data.is_table()) filter(data, [&](const Item& item) { return is_new(item.summary); });
+  const Predictions predictions =
+      model.predict_all(data, {.features = true, .progress = progress, .skip_bad = skip_bad, .wanted = is_new});
+  if (trained_on > 0) progress.note("Left out: ", with_commas(trained_on), " that the model was trained on.");
+  require(predictions.size() > 0, data.root.string(),
+          trained_on > 0 ? ": the model was trained on all of it" : ": none of its images can be read",
+          ", so there is nothing to score");
+  erase_at(data.items, predictions.skipped);
 
-  const Predictions predictions = model.predict_all(data, {.features = true, .progress = progress});
   HeldOut samples = {predictions.z, predictions.features};
   for (const Item& item : data.items) samples.labels.push_back(numbers.at(item.label));
   return samples;

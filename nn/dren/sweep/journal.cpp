@@ -1,7 +1,7 @@
+#include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
 #include <dren/nn/dren/sweep/journal.h>
 
-#include <cstring>
 #include <optional>
 
 namespace dren {
@@ -21,13 +21,10 @@ std::string encode(const Outcome& outcome) {
 /// A record that is missing or damaged gives nothing, and its trial is run again.
 std::optional<Outcome> decode(const Trial& trial, std::string_view record) {
   if (record.size() < sizeof(Digest) + sizeof(TrialScores)) return std::nullopt;
-  std::string_view body = record.substr(sizeof(Digest));
-  if (!record.starts_with(bytes_of(sha256(body)))) return std::nullopt;
-  Outcome outcome{.trial = trial};
-  std::memcpy(&outcome.scores, body.data(), sizeof(TrialScores));
-  for (body.remove_prefix(sizeof(TrialScores)); body.size() >= sizeof(MapPoint); body.remove_prefix(sizeof(MapPoint))) {
-    std::memcpy(&outcome.points.emplace_back(), body.data(), sizeof(MapPoint));
-  }
+  ByteReader reader(record);
+  if (const auto checksum = reader.read<Digest>(); checksum != sha256(reader.rest())) return std::nullopt;
+  Outcome outcome = {trial, reader.read<TrialScores>()};
+  while (!reader.rest().empty()) outcome.points.push_back(reader.read<MapPoint>());
   return outcome;
 }
 

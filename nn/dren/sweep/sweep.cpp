@@ -19,10 +19,10 @@ Digest sweep_identity(const Workload& workload, const Settings& common, Precisio
   return hash.digest();
 }
 
-/// Settings under which one pass through the trunk serves every trial.
-Settings trunk_settings(Settings common, const std::vector<Trial>& trials) {
+/// Settings under which one pass through the trunk serves every trial of a fold.
+Settings trunk_settings(Settings common, const std::vector<Trial>& trials, int64_t fold) {
   common.histogram = std::ranges::count(trials, "histres", &Trial::method) > 0;
-  common.fold = std::min<int64_t>(trials.front().fold, 1);  // The same for any grid, as it sets 16-bit images' range.
+  common.fold = fold;
   return common;
 }
 
@@ -56,26 +56,42 @@ std::vector<Trial> share_of(const std::vector<Trial>& trials, const std::map<Tri
   return share;
 }
 
-void run_all(const std::vector<Trial>& trials, const std::function<void(const Trial&)>& run,
-             const Resources& resources) {
-  // A head's operations are too small to share out, so each core takes a head of its own. t-SNE fills every core by
-  // itself and needs much memory, and a GPU has one queue, so those runs take turns.
-  std::vector<Trial> side_by_side;
-  std::vector<Trial> in_turn;
-  for (const Trial& trial : trials) {
-    (trial.method != "tsne" && resources.backend == &cpu() ? side_by_side : in_turn).push_back(trial);
+/// Trains trials and records each in the journal as it ends.
+class Runner {
+ public:
+  Runner(const Settings& common, const Journal& journal, const Resources& resources, int64_t total)
+      : common_(common), journal_(journal), resources_(resources), total_(total) {}
+
+  /// A head's operations are too small to share out, so each core takes a head of its own. t-SNE fills every core by
+  /// itself and needs much memory, and a GPU has one queue, so those runs take turns.
+  void run_all(const std::vector<Trial>& trials, const std::map<int64_t, Fold>& folds) {
+    std::vector<Trial> side_by_side;
+    std::vector<Trial> in_turn;
+    for (const Trial& trial : trials) {
+      (trial.method != "tsne" && resources_.backend == &cpu() ? side_by_side : in_turn).push_back(trial);
+    }
+    if (!trials.empty()) resources_.progress.step("Runs", done_, total_);
+    parallel_for(std::ssize(side_by_side), [&](int64_t i) { run(side_by_side[i], folds); });
+    for (const Trial& trial : in_turn) run(trial, folds);
   }
-  std::mutex reporting;
-  int64_t done = 0;
-  const auto run_and_report = [&](const Trial& trial) {
-    run(trial);
-    const std::scoped_lock lock(reporting);
-    resources.progress.step("Runs", ++done, std::ssize(trials));
-  };
-  if (!trials.empty()) resources.progress.step("Runs", 0, std::ssize(trials));
-  parallel_for(std::ssize(side_by_side), [&](int64_t i) { run_and_report(side_by_side[i]); });
-  std::ranges::for_each(in_turn, run_and_report);
-}
+
+ private:
+  void run(const Trial& trial, const std::map<int64_t, Fold>& folds) {
+    try {
+      journal_.add(run_trial(trial, common_, folds.at(trial.fold), *resources_.backend));
+    } catch (const Diverged& error) {
+      throw Diverged(text(trial.name(), ": ", error.what()));
+    }
+    const std::scoped_lock lock(reporting_);
+    resources_.progress.step("Runs", ++done_, total_);
+  }
+
+  const Settings& common_;
+  const Journal& journal_;
+  const Resources& resources_;
+  std::mutex reporting_;
+  int64_t total_, done_ = 0;
+};
 
 }  // namespace
 
@@ -84,19 +100,29 @@ SweepResult sweep(const SweepRequest& request, const Resources& resources) {
   Dataset data = open_dataset(request.data, {group_by, request.labels}, resources.progress);
   const Settings common = common_settings(request.settings, data);
   const std::vector<Trial> trials = list_trials(request.grid, request.settings, data);
-  const Settings for_trunk = trunk_settings(common, trials);
-  Workload workload = inspect_workload(std::move(data), for_trunk, resources);
-  std::map<int64_t, Fold> folds = make_folds(workload, common, trials, resources.progress);
+  Workload workload = open_workload(std::move(data), common, resources);
+  make_folds(workload, common, trials, {});  // So that a split that cannot work costs no pass through the trunk.
 
   const Journal journal(request.out, sweep_identity(workload, common, resources.precision), request.overwrite);
   const std::map<Trial, Outcome> earlier = journal.finished(trials, resources.peers);
+  extract_features(workload, trunk_settings(common, trials, trials.front().fold), resources);
+  std::map<int64_t, Fold> folds = make_folds(workload, common, trials, resources.progress);
   resources.progress.note(trials.size(), " runs, of which ", earlier.size(), " are finished already.");
-  if (earlier.size() < trials.size()) extract_features(workload, for_trunk, resources);
-  for (auto& [number, fold] : folds) fold.training.features = workload.features;
-  const auto run = [&](const Trial& trial) {
-    journal.add(run_trial(trial, common, folds.at(trial.fold), *resources.backend));
-  };
-  run_all(share_of(trials, earlier, resources.peers), run, resources);
+
+  const std::vector<Trial> share = share_of(trials, earlier, resources.peers);
+  Runner runner(common, journal, resources, std::ssize(share));
+  std::vector<Trial> waiting;
+  for (auto& [number, fold] : folds) {
+    // Deep images are read by the range of the fold's training images, so its features may be its own.
+    if (training_range(workload.data, fold.partition) != workload.preprocessing.range) {
+      runner.run_all(std::exchange(waiting, {}), folds);
+      for (auto& [other, unused] : folds) unused.training.features = {};
+      extract_features(workload, trunk_settings(common, trials, number), resources);
+    }
+    fold.training.features = workload.features;
+    std::ranges::copy_if(share, std::back_inserter(waiting), [&](const Trial& trial) { return trial.fold == number; });
+  }
+  runner.run_all(waiting, folds);
 
   SweepResult result{.classes = folds.begin()->second.partition.classes};
   for (auto& [trial, outcome] : journal.finished(trials, resources.peers))
