@@ -1,13 +1,12 @@
 #include <dren/engine/cpu/backend.h>
+#include <dren/engine/cpu/memory.h>
 #include <dren/engine/error.h>
 #include <dren/engine/parallel.h>
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
 #include <limits>
 #include <mutex>
 #include <thread>
@@ -75,16 +74,22 @@ class Pool {
 
   Block* map(size_t bytes) {
     const size_t needed = std::max(peak_, in_use_ + bytes);
-    while (!idle_.empty() && mapped_ + bytes > needed + std::max(needed / 4, size_t{16} << 20)) {
-      mapped_ -= idle_.front()->bytes;
-      munmap(idle_.front(), idle_.front()->bytes);
-      idle_.erase(idle_.begin());
-    }
-    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    while (!idle_.empty() && mapped_ + bytes > needed + std::max(needed / 4, size_t{16} << 20)) unmap_oldest();
+    const auto try_to_map = [&] {
+      return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    };
+    void* memory = try_to_map();
+    for (; memory == MAP_FAILED && !idle_.empty(); memory = try_to_map()) unmap_oldest();
     if (memory == MAP_FAILED) throw OutOfMemory(text("out of memory: cannot allocate ", bytes >> 20, " MB"));
     madvise(memory, bytes, MADV_HUGEPAGE);
     mapped_ += bytes;
     return new (memory) Block{bytes};
+  }
+
+  void unmap_oldest() {
+    mapped_ -= idle_.front()->bytes;
+    munmap(idle_.front(), idle_.front()->bytes);
+    idle_.erase(idle_.begin());
   }
 
   std::mutex mutex_;
@@ -95,17 +100,6 @@ class Pool {
 Pool& pool() {
   static auto* const instance = new Pool;  // Never destroyed: tensors may be static.
   return *instance;
-}
-
-/// The number after `key` in a file of names and numbers, or 0.
-size_t read_entry(const char* file, std::string_view key) {
-  std::ifstream stream(file);
-  std::string word;
-  while (stream >> word && word != key) {
-  }
-  size_t value = 0;
-  stream >> value;
-  return value;
 }
 
 }  // namespace
@@ -123,21 +117,6 @@ void CpuBackend::release(void* memory) noexcept {
   block->bytes >= least_pooled ? host::pool().give_back(block) : std::free(block);
 }
 
-size_t CpuBackend::free_memory() const {
-  size_t available = read_entry("/proc/meminfo", "MemAvailable:") << 10;
-  if (available == 0) return std::numeric_limits<size_t>::max() / 2;  // Unknown, as in a root folder with no /proc.
-  const auto keep_within = [&](size_t limit, size_t used) {
-    available = std::min(available, limit - std::min(used, limit));
-  };
-  const size_t resident = read_entry("/proc/self/status", "RssAnon:") << 10;
-  for (const char* container : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (size_t limit = 0; std::ifstream(container) >> limit) keep_within(limit, resident);
-  }
-  for (const auto& [resource, usage] : {std::pair(RLIMIT_AS, "VmSize:"), std::pair(RLIMIT_DATA, "VmData:")}) {
-    if (rlimit limit; getrlimit(resource, &limit) == 0)
-      keep_within(limit.rlim_cur, read_entry("/proc/self/status", usage) << 10);
-  }
-  return available + host::pool().idle_bytes();
-}
+size_t CpuBackend::free_memory() const { return system_memory_left() + host::pool().idle_bytes(); }
 
 }  // namespace dren::host

@@ -7,6 +7,7 @@
 #include <dren/engine/cpu/convolution.h>
 #include <dren/engine/cpu/memory.h>
 #include <dren/engine/cpu/tasks.h>
+#include <dren/engine/plan_values.h>
 
 #include <bit>
 
@@ -22,9 +23,8 @@ int64_t images_wanted(const Sliding& shape) {
 class CpuPlan final : public Plan {
  public:
   CpuPlan(const Kernels& kernels, const FrozenNetwork& network, Precision precision)
-      : backend_(kernels), outputs_(network.outputs) {
+      : backend_(kernels), outputs_(network.outputs), values_(values_of(network)) {
     const std::vector<Sliding> shapes = network.shapes();
-    values_.push_back({network.height * network.width * network.channels, none, 0});
     for (int i = 0; i < std::ssize(shapes); ++i) {
       const PlanStep& step = network.steps[i];
       Sliding shape = shapes[i];
@@ -36,10 +36,6 @@ class CpuPlan final : public Plan {
       if (step.kind == PlanStep::Kind::convolution) {
         steps_.back().convolution = pack_convolution(kernels, shape, step.weights, step.scale.data(), precision);
       }
-      const int64_t pixels = step.kind == PlanStep::Kind::global_average ? 1 : shape.out_pixels();
-      values_.push_back({pixels * shape.out_channels, i, i});
-      values_[step.input].last_use = i;
-      if (step.residual != none) values_[step.residual].last_use = i;
     }
   }
 
@@ -62,11 +58,6 @@ class CpuPlan final : public Plan {
     std::unique_ptr<PackedConvolution> convolution;
   };
 
-  struct Value {
-    int64_t floats;  ///< For each image.
-    int made_by, last_use;
-  };
-
   struct Stage {
     int begin, end;
     int64_t images;
@@ -82,7 +73,7 @@ class CpuPlan final : public Plan {
     const auto run_part = [&](Range range) {
       Arrays part = arrays;
       for (size_t v = 0; v < part.size(); ++v) {
-        if (part[v] != nullptr) part[v] += range.begin * values_[v].floats;
+        if (part[v] != nullptr) part[v] += range.begin * values_[v].count();
       }
       run_stage(stage, part, range.size());
     };
@@ -98,11 +89,11 @@ class CpuPlan final : public Plan {
     std::vector<Buffer<float>> owned(values_.size());
     const auto give_place = [&](size_t v) {
       if (arrays[v] != nullptr) return;
-      owned[v] = make_buffer(images * values_[v].floats);
+      owned[v] = make_buffer(images * values_[v].count());
       arrays[v] = owned[v].get();
     };
-    for (size_t v = 0; v < values_.size(); ++v) {
-      if (values_[v].made_by < stage.begin && values_[v].last_use >= stage.begin) give_place(v);
+    for (int v = 0; v <= stage.begin; ++v) {
+      if (values_[v].last_use >= stage.begin) give_place(v);
     }
     run_in_parts(number - 1, arrays, images);
 
@@ -143,8 +134,8 @@ class CpuPlan final : public Plan {
 
   mutable CpuBackend backend_;  ///< It has no state to change.
   std::vector<int> outputs_;
+  std::vector<PlanValue> values_;
   std::vector<Step> steps_;
-  std::vector<Value> values_;
   std::vector<Stage> stages_;
 };
 
