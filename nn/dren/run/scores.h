@@ -1,6 +1,6 @@
 #pragma once
 
-#include <dren/nn/dren/model.h>
+#include <dren/nn/dren/run/held_out.h>
 #include <dren/nn/neighbours/scores.h>
 
 #include <limits>
@@ -8,23 +8,6 @@
 namespace dren {
 
 constexpr double not_measured = std::numeric_limits<double>::quiet_NaN();
-
-/// Samples that a model has placed but was not trained on.
-struct HeldOut {
-  Tensor z;
-  Tensor features;  ///< The last block's averages.
-  std::vector<int32_t> labels;
-
-  static constexpr const char* file_name = "test.safetensors";
-
-  /// The test set that a run folder keeps.
-  static HeldOut load(const std::filesystem::path& run);
-  void save(const std::filesystem::path& file) const;
-};
-
-/// Places the samples of `data` that have one of the model's classes, other than those that it was trained on, which it
-/// recognises by their content. It notes how many it leaves out, and throws InputError if none is left.
-HeldOut hold_out(const Model& model, Dataset data, bool skip_bad = false, const Progress& progress = {});
 
 /// The accuracy of a vote among each sample's `k` nearest training points on the map.
 double knn_accuracy(const Model& model, const HeldOut& samples, int64_t k = 3);
