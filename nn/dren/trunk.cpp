@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <future>
 
 namespace dren {
 namespace {
@@ -104,16 +105,21 @@ std::vector<std::string> FrozenTrunk::operator()(int64_t begin, int64_t end, con
     return image;
   };
   std::vector<std::string> features;
-  std::vector<Tensor> queued;
+  std::future<void> on_gpu;
   const int64_t batch = usual_batch();
   for (int64_t next = begin; next < end; next += batch) {
-    // A GPU works on the batch that is queued while the host decodes the next.
     const Tensor images = trunk_input(next, std::min(next + batch, end), size_, view_and_picture);
-    append_records(std::exchange(queued, {}), features);
+    if (on_gpu.valid()) on_gpu.get();
     if (on_batch) on_batch(next - begin);
-    if (images.defined()) queued = network(images);
+    if (!images.defined()) continue;
+    const auto run = [&, images] { append_records(network(images), features); };
+    if (backend_ == &cpu()) {
+      run();
+    } else {  // A GPU works on this batch while the host decodes the next.
+      on_gpu = std::async(std::launch::async, run);
+    }
   }
-  append_records(std::move(queued), features);
+  if (on_gpu.valid()) on_gpu.get();
   std::vector<std::string> records;
   for (auto next = features.begin(); const std::optional<std::string>& picture : pictures) {
     records.push_back(picture ? std::move(*next++) + *picture : "");
@@ -122,7 +128,6 @@ std::vector<std::string> FrozenTrunk::operator()(int64_t begin, int64_t end, con
 }
 
 void FrozenTrunk::append_records(std::vector<Tensor> outputs, std::vector<std::string>& records) const {
-  if (outputs.empty()) return;
   if (request_.map_stage > 0) std::ranges::rotate(outputs, outputs.begin() + 1);  // A record ends with the map.
   for (Tensor& output : outputs) output = output.to(cpu());
   std::vector<Half> row(shape_.width());
