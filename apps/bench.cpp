@@ -22,10 +22,10 @@ void bench_command(Command& command) {
   command.required("WORK", work,
                    "backbone: the frozen trunk. finetune: forward, backward and Adam through it. "
                    "loss: P, Q, KL and its gradient for HistRes features");
-  command.option("--backbone", backbone, "resnet18 or resnet50");
-  command.option("--batch", batch, "Images in a step");
-  command.option("--size", size, "The images' side in pixels");
-  command.option("--seconds", seconds, "How long to measure for");
+  command.option("--backbone NAME", backbone, "resnet18 or resnet50 [resnet18]");
+  command.option("--batch N", batch, "Images in a step");
+  command.option("--size N", size, "The images' side in pixels");
+  command.option("--seconds X", seconds, "How long to measure for");
   command.flag("--json", json, "Print the result as JSON");
   command.flag("--profile", by_operation, "Also show where one step's time goes, on standard error");
   command.computes();

@@ -1,5 +1,6 @@
 #include <dren/apps/commands.h>
 #include <dren/apps/terminal.h>
+#include <dren/data/strings.h>
 #include <dren/nn/dren/cache/cache.h>
 
 namespace dren {
@@ -17,8 +18,8 @@ void cache_command(Command& command) {
   const FeatureCache::Usage usage = cache.usage();
   const int64_t megabytes = (usage.bytes + 999'999) / 1'000'000;
   if (action.empty()) {
-    print(text(command.cache_folder().string(), ": ", megabytes, " MB in ", usage.shards, " files, of at most ",
-               usage.capacity / 1'000'000, " MB\n"));
+    print(text(command.cache_folder().string(), ": ", megabytes, " MB in ", counted(usage.shards, "file", "files"),
+               ", of at most ", usage.capacity / 1'000'000, " MB\n"));
     return;
   }
   cache.clear();

@@ -1,5 +1,6 @@
 #include <dren/apps/command.h>
 #include <dren/apps/terminal.h>
+#include <dren/data/strings.h>
 #include <dren/engine/device.h>
 #include <dren/engine/parallel.h>
 #include <dren/nn/dren/cache/cache.h>
@@ -12,27 +13,48 @@
 namespace dren {
 namespace {
 
-/// Lines of `name = value`, also as Windows editors save them and with underscores in the names.
+/// What follows the equals sign: all between the outermost quotes, or else all before a comment.
+std::string_view config_value(std::string_view rest) {
+  const bool is_quoted = (rest.starts_with('\'') || rest.starts_with('"')) && rest.rfind(rest.front()) > 0;
+  return is_quoted ? rest.substr(1, rest.rfind(rest.front()) - 1) : trimmed(rest.substr(0, rest.find(" #")));
+}
+
+/// Lines of `name = value`, also as Windows editors save them and with underscores in the names. CLI11's own reader
+/// would take the brackets and signs of a regular expression for its own syntax.
 struct ConfigFormat : CLI::ConfigBase {
+  explicit ConfigFormat(const CLI::App& app) : app(app) {}
+
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    std::string content(std::istreambuf_iterator<char>(input), {});
+    const std::string content(std::istreambuf_iterator<char>(input), {});
     require(content.find('\0') == std::string::npos, "--config: the file is not UTF-8 text");
     std::istringstream lines(content.substr(content.starts_with("\xEF\xBB\xBF") ? 3 : 0));
-    std::vector<CLI::ConfigItem> items = ConfigBase::from_config(lines);
-    for (CLI::ConfigItem& item : items) std::ranges::replace(item.name, '_', '-');
+    std::vector<CLI::ConfigItem> items;
+    for (std::string whole; std::getline(lines, whole);) {
+      const std::string_view line = trimmed(whole);
+      if (line.empty() || line.starts_with('#')) continue;
+      const size_t equals = line.find('=');
+      std::string name(trimmed(line.substr(0, equals)));
+      std::ranges::replace(name, '_', '-');
+      require(app.get_option_no_throw("--" + name) != nullptr, "--config: '", name, "' is not an option of '",
+              app.get_name(), "'");
+      const std::string value(equals == line.npos ? "true" : config_value(trimmed(line.substr(equals + 1))));
+      items.push_back({.name = name, .inputs = {value}});
+    }
     return items;
   }
+
+  const CLI::App& app;
 };
 
 template <class Value>
 CLI::Option* add(CLI::App& app, const std::string& name, Value& value, const std::string& help) {
   const size_t space = std::min(name.find(' '), name.size());
-  CLI::Option* option = app.add_option(name.substr(0, space), value, help);
-  const bool is_named = name.starts_with("-");
+  std::string shown = help;
+  if constexpr (std::is_scalar_v<Value>) shown += text(" [", value, "]");
+  CLI::Option* option = app.add_option(name.substr(0, space), value, shown);
   constexpr bool is_list = !std::is_scalar_v<Value> && !std::is_same_v<Value, std::string>;
-  if (is_list && is_named) option->delimiter(',');
-  if (std::is_scalar_v<Value>) option->capture_default_str();
-  return option->type_name(space < name.size() ? name.substr(space + 1) : is_named ? "VALUE" : "");
+  if (is_list && name.starts_with("-")) option->delimiter(',');
+  return option->type_name(space < name.size() ? name.substr(space + 1) : "");
 }
 
 }  // namespace
@@ -82,12 +104,12 @@ void Command::flag(const std::string& name, bool& value, const std::string& help
 
 void Command::example(const std::string& line) { parser_->examples += "\n  " + line; }
 
-void Command::settings(SettingsText& given) {
+void Command::settings(SettingsText& given, const Settings& defaults, const std::set<std::string>& unlisted) {
   CLI::App& app = parser_->app;
   app.set_config("--config", "", "Options as lines of 'name = value'; the command line overrides them")
       ->type_name("FILE");
-  app.config_formatter(std::make_shared<ConfigFormat>())->allow_config_extras(false);
-  for (const SettingOption& setting : setting_options()) {
+  app.config_formatter(std::make_shared<ConfigFormat>(app));
+  for (const SettingOption& setting : setting_options(defaults)) {
     const std::string& name = setting.name;
     const auto turn = [&given, name](int64_t count) { given[name] = count > 0 ? "true" : "false"; };
     const auto set = [&given, name](const std::string& value) { given[name] = value; };
@@ -95,7 +117,7 @@ void Command::settings(SettingsText& given) {
         setting.value_name.empty()
             ? app.add_flag_function(text("--", name, ",!--no-", name), turn, setting.help)
             : app.add_option_function<std::string>("--" + name, set, setting.help)->type_name(setting.value_name);
-    option->group(setting.group);
+    option->group(unlisted.contains(name) ? "" : setting.group);
   }
 }
 
@@ -103,7 +125,8 @@ void Command::computes() {
   CLI::App& app = parser_->app;
   app.add_option("--device", parser_->device, "auto takes a GPU if one is usable [auto]")->type_name("auto|cpu|cuda");
   app.add_option("--threads", parser_->threads, "By default, all that this process may use")->type_name("N");
-  app.add_option("--precision", parser_->precision, "Of the frozen trunk; fast is within 1% of exact [fast]")
+  app.add_option("--precision", parser_->precision,
+                 "Of the frozen trunk, and of training on a GPU; within 1% of each other [fast]")
       ->type_name("fast|exact");
 }
 
@@ -140,12 +163,12 @@ std::filesystem::path Command::cache_folder() const {
   return parser_->cache.empty() ? default_cache_folder().string() : parser_->cache;
 }
 
-Resources Command::resources(int rank) const {
+Resources Command::resources(const Peers& peers, int local_rank) const {
   const Precision precision = parser_->precision == "fast" ? Precision::fast : Precision::exact;
-  const Device device = choose_device(parser_->device, precision, rank);
-  Resources resources = {device.backend, precision};
+  const Device device = choose_device(parser_->device, precision, local_rank);
+  Resources resources = {.backend = device.backend, .precision = precision, .peers = peers};
   if (parser_->caches) resources.cache = cache_folder();
-  resources.progress = terminal_progress();
+  if (peers.rank == 0) resources.progress = terminal_progress();
   if (!device.fallback_reason.empty()) resources.progress.note("Using the CPU: ", device.fallback_reason, ".");
   return resources;
 }

@@ -4,6 +4,7 @@
 #include <dren/nn/dren/settings.h>
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,7 +32,7 @@ class Command {
   Command(const Command&) = delete;
   Command& operator=(const Command&) = delete;
 
-  /// A name without dashes is positional; one with dashes may go on to name its value: "--out FILE".
+  /// A name without dashes is positional; one with dashes goes on to name its value: "--out FILE".
   /// `Value` is std::string, int64_t, double, or a vector of one of them, whose
   /// items follow one another and, after a name with dashes, may also be joined by commas.
   template <class Value>
@@ -42,7 +43,8 @@ class Command {
   void example(const std::string& line);
 
   /// Adds every setting as an option, and --config. parse() then leaves in `given` those that the user named.
-  void settings(SettingsText& given);
+  /// The help shows `defaults`, and leaves out the `unlisted`.
+  void settings(SettingsText& given, const Settings& defaults = {}, const std::set<std::string>& unlisted = {});
   /// Adds --device, --threads and --precision.
   void computes();
   /// Adds --cache.
@@ -51,8 +53,9 @@ class Command {
   /// Throws InputError for bad usage. For --help it prints, and throws HelpShown.
   void parse();
 
-  /// After parse(): what those options chose, with progress going to standard error. See choose_device for `rank`.
-  Resources resources(int rank = 0) const;
+  /// After parse(): what those options chose, with the first peer's progress going to standard error. `local_rank`
+  /// picks a GPU.
+  Resources resources(const Peers& peers = {}, int local_rank = 0) const;
   std::filesystem::path cache_folder() const;
 
  private:

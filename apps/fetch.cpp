@@ -9,8 +9,8 @@ void fetch_command(Command& command) {
   command.example("dren fetch kth");
   command.example("dren fetch dtd --out data/dtd");
   command.required("NAME", name, "kth (KTH-TIPS-2b, 400 MB) or dtd (Describable Textures, 625 MB)");
-  command.option("--out", out, "The folder to create [KTH-TIPS2-b or dtd]");
-  command.option("--from", mirror,
+  command.option("--out DIR", out, "The folder to create [KTH-TIPS2-b or dtd]");
+  command.option("--from URL", mirror,
                  "The URL of another copy of the archive, which is checked by its number of images alone");
   command.parse();
 

@@ -5,6 +5,8 @@
 #include <dren/nn/dren/model.h>
 #include <dren/nn/dren/run/metrics.h>
 
+#include <algorithm>
+
 namespace dren {
 namespace {
 
@@ -33,9 +35,11 @@ void show_model(const Model& model, bool json) {
   const SettingsText settings = model.settings().to_text();
   const int64_t samples = std::ssize(model.training().labels);
   JsonMembers members = {{"classes", model.classes()}, {"training_samples", samples}};
+  std::string classes = joined(model.classes(), ", ");
+  std::ranges::replace(classes, '\n', ' ');  // The rest of such a name would be read as a setting.
   std::string lines = text("# Trained on ", samples,
                            model.shape().table ? text(" rows of ", model.shape().averages, " features") : " images",
-                           "\n# ", model.classes().size(), " classes: ", joined(model.classes(), ", "), "\n");
+                           "\n# ", model.classes().size(), " classes: ", classes, "\n");
   for (const SettingOption& option : setting_options()) {
     const auto setting = settings.find(option.name);
     if (setting == settings.end() || setting->second.empty()) continue;

@@ -27,6 +27,7 @@ void knn_command(Command& command) {
   command.computes();
   command.parse();
   require(k >= 1, "--k: ", k, " is not at least 1");
+  require(labels.empty() || !data.empty(), "--labels: they belong to DATA, and none is named");
   require(baseline.empty() || baseline == "tsne", "--baseline: '", baseline, "' is not tsne");
 
   const Resources resources = command.resources();

@@ -65,10 +65,7 @@ MpiJob::~MpiJob() {
 }
 
 Resources MpiJob::resources(const Command& command) const {
-  Resources resources = command.resources(from_mpirun("OMPI_COMM_WORLD_LOCAL_RANK"));
-  resources.peers = peers_;
-  if (peers_.rank > 0) resources.progress = {};
-  return resources;
+  return command.resources(peers_, from_mpirun("OMPI_COMM_WORLD_LOCAL_RANK"));
 }
 
 }  // namespace dren

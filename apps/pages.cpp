@@ -9,8 +9,8 @@ namespace {
 
 Report::Point point_of(const Item& item, const Predictions& predictions, int64_t row) {
   // Pages get passed on, so of a path that leaves the data's folder they keep only the end.
-  const std::filesystem::path path = item.path;
-  const bool is_outside = path.is_absolute() || item.path.starts_with("../");
+  const std::filesystem::path path = std::filesystem::path(item.path).lexically_normal();
+  const bool is_outside = path.is_absolute() || path.string().starts_with("../");
   return {.path = is_outside ? (path.parent_path().filename() / path.filename()).string() : item.path,
           .group = item.group,
           .prediction = predictions.labels[row],
@@ -44,7 +44,7 @@ std::vector<Report::Curve> curves(const std::vector<Epoch>& history) {
 
 Report report_of(const Run& run, bool pictures) {
   const Dataset& data = run.workload.data;
-  Report report = {.title = std::filesystem::weakly_canonical(std::filesystem::absolute(data.root / ".")).filename(),
+  Report report = {.title = data.name,
                    .subtitle = description(run.model) + ". " + run.partition.description,
                    .noun = data.is_table() ? "row" : "image",
                    .classes = run.model.classes(),

@@ -16,15 +16,16 @@ void sweep_command(Command& command) {
   command.example("dren sweep KTH-TIPS2-b --out paper");
   command.example("dren sweep photos --out trials --dims 2,3 --lambdas 0,0.5 --divergences kl,renyi");
   command.required("DATA", data, "A folder of images, a list of them, or a table of features");
-  command.required("--out", out, "The folder for the tables and figures. The same command resumes there");
-  command.option("--dims", grid.dims, "The maps' dimensions (default 2,3,4,8,16)");
-  command.option("--lambdas", grid.lambdas, "The divergence's shares of the loss (default 0,0.1,...,1)");
-  command.option("--folds", grid.folds, "The folds to test on (default all)");
-  command.option("--methods", grid.methods, "Any of tsne, resnet and histres (default all)");
-  command.option("--divergences", grid.divergences, "Any of kl, renyi and wasserstein (default kl)");
-  command.option("--labels", labels, "The labels of an .npy table");
+  command.required("--out DIR", out, "The folder for the tables and figures. The same command resumes there");
+  command.option("--dims N,...", grid.dims, "The maps' dimensions [2,3,4,8,16]");
+  command.option("--lambdas X,...", grid.lambdas, "The divergence's shares of the loss [0,0.1,...,1]");
+  command.option("--folds N,...", grid.folds, "The folds to test on [all]");
+  command.option("--methods NAME,...", grid.methods, "Any of tsne, resnet and histres [all]");
+  command.option("--divergences NAME,...", grid.divergences, "Any of kl, renyi and wasserstein [kl]");
+  command.option("--labels FILE", labels, "The labels of an .npy table");
   command.flag("--overwrite", request.overwrite, "Replace the results of another sweep, once this one has finished");
-  command.settings(request.settings);
+  command.settings(request.settings, Settings::paper(),
+                   {"dim", "lambda", "divergence", "fold", "histogram", "finetune", "trunk-rate"});
   command.computes();
   command.caches();
   command.parse();

@@ -117,6 +117,7 @@ void check_class_count(int64_t count) {
 
 Dataset open_dataset(const fs::path& path, const DatasetOptions& options, const Progress& progress) {
   Dataset dataset = read_any(path, options, progress);
+  dataset.name = fs::weakly_canonical(fs::absolute(path)).filename();
   naming_file(path, [&] {
     require(dataset.size() > 0, "it holds no ", dataset.is_table() ? "rows" : "images",
             dataset.layout == Layout::flat_folder ? "; for a list or a table, name the file itself" : "");

@@ -46,6 +46,7 @@ struct Dataset {
   std::filesystem::path root;
   std::vector<Item> items;  ///< A folder's are sorted by path; a list keeps its order.
   int official_folds = 0;   ///< 4 for KTH-TIPS-2b and 10 for DTD.
+  std::string name;         ///< Of the folder or file, without its path.
 
   int64_t columns = 0;          ///< A table's width; 0 for images.
   std::vector<float> features;  ///< A table's values, items x columns, all finite.

@@ -63,8 +63,6 @@ class Module {
   NamedTensors parameters() const;
   /// The parameters and buffers themselves, for saving.
   NamedTensors state() const;
-  /// A copy of the state, which further training leaves alone.
-  NamedTensors snapshot() const { return copy_of(state()); }
   /// Overwrites the state in place, as assign_all does.
   void load(const NamedTensors& saved) const { assign_all(state(), saved); }
 

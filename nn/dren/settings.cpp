@@ -139,8 +139,6 @@ Settings Settings::paper() {
   settings.perplexity = 30;
   settings.fit = "crop";
   settings.epochs = 30;
-  settings.batch = 128;
-  settings.rate = 0.01;
   return settings;
 }
 
@@ -179,11 +177,11 @@ void Settings::check() const {
   require(!finetune || views == fresh_views, "--views: a fine-tune always draws fresh views");
 }
 
-std::vector<SettingOption> setting_options() {
+std::vector<SettingOption> setting_options(const Settings& defaults) {
   std::vector<SettingOption> options;
   for (const Group& group : groups()) {
     for (const Row& row : group.rows) {
-      const std::string usual = value_of(row, {});
+      const std::string usual = value_of(row, defaults);
       const std::string papers = value_of(row, Settings::paper());
       std::string help = row.help;
       if (!usual.empty())

@@ -64,7 +64,7 @@ struct Settings {
 
   /// The defaults of the recipe that `given` names or implies, changed as it says, and checked.
   static Settings parse(const SettingsText& given);
-  /// Every setting. Parsing it gives these settings again.
+  /// Every setting that its recipe has. Parsing it gives these settings again.
   SettingsText to_text() const;
 
   /// Throws InputError, naming the option, for a value out of range or settings that contradict each other.
@@ -81,7 +81,7 @@ struct SettingOption {
   std::string help;
 };
 
-/// Every setting, in the order in which to show them.
-std::vector<SettingOption> setting_options();
+/// Every setting, in the order in which to show them, with its value in `defaults` at the end of its help.
+std::vector<SettingOption> setting_options(const Settings& defaults = {});
 
 }  // namespace dren

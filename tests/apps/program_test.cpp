@@ -168,6 +168,11 @@ TEST_F(Program, ReadsAConfigurationThatTheCommandLineOverrides) {
   }
   output_of("dren train data --out again --config saved.toml --device cpu");
   EXPECT_EQ(contents_of(folder / "again"), contents_of(out));
+  for (const std::string regex : {"[a-z]+_[0-9]", "_([^_#' ]+)[.]"}) {
+    const std::string line = "group-by = '" + regex + "'\n";
+    folder.write("regex.toml", regex.front() == '[' ? "group-by = " + regex + "  # Unquoted.\n" : line);
+    EXPECT_THAT(output_of(train + "--out regex --overwrite --config regex.toml && dren info regex"), HasSubstr(line));
+  }
   folder.write("typo.toml", "lamda = 1\n");
   expect_refused(train + "--out run --config typo.toml", "lamda");
   expect_refused(train + "--out run --config missing.toml", "missing.toml");
@@ -189,7 +194,7 @@ TEST_F(Program, KeepsNamesAsText) {
 
 TEST_F(Program, ShowsAndClearsTheCache) {
   output_of(train + "--out run");
-  EXPECT_THAT(output_of("dren cache"), HasSubstr("home/dren/features: 1 MB in 2 files"));
+  EXPECT_THAT(output_of("dren cache"), HasSubstr("home/dren/features: 1 MB in 1 file,"));
   EXPECT_THAT(output_of("dren cache clear && dren cache"), HasSubstr("0 MB in 0 files"));
 }
 

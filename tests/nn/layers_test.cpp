@@ -43,7 +43,7 @@ TEST(Module, SharesSavedTensorsAndNamesTheBadOnes) {
 TEST(Module, ReturnsToASnapshot) {
   const Linear layer(Scope::random(0), 2, 2);
   const std::vector<float> before = layer.weight.values();
-  const NamedTensors snapshot = layer.snapshot();
+  const NamedTensors snapshot = copy_of(layer.state());
   layer.weight.assign(Tensor::zeros({2, 2}));
   layer.load(snapshot);
   EXPECT_EQ(layer.weight.values(), before);

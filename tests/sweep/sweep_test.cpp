@@ -166,7 +166,7 @@ TEST(Grid, IsThePapersByDefault) {
 }
 
 TEST_F(Sweep, NamesARunThatDiverges) {
-  request.settings["rate"] = "1e30";
+  request.settings["rate"] = "1e9";
   EXPECT_THAT([&] { run(); }, ::testing::ThrowsMessage<Diverged>(HasSubstr("-fold1: the loss stopped being finite")));
 }
 

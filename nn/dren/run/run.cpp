@@ -10,7 +10,8 @@ namespace {
 /// Models get passed on, so they name a weight file but not where it was.
 Settings without_paths(Settings settings) {
   const std::filesystem::path weights = weights_source(settings);
-  settings.weights = std::filesystem::exists(weights) ? weights.filename() : weights;
+  const std::filesystem::path name = (weights.has_filename() ? weights : weights.parent_path()).filename();
+  settings.weights = std::filesystem::exists(weights) ? name : weights;
   return settings;
 }
 
