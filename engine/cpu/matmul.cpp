@@ -13,6 +13,11 @@ constexpr int64_t block_rows = 192;
 constexpr int64_t block_columns = 256;
 constexpr int64_t block_steps = 256;
 
+/// A weight gradient with few rows does little but read its right operand, which is quickest a few pages at a time.
+int64_t steps_in_block(const DenseProduct& product) {
+  return product.a.transposed && product.rows <= 16 ? 32 : block_steps;
+}
+
 /// Piece `number` of `count` items that are cut into pieces of `size`.
 Range piece_of(int64_t count, int64_t size, int64_t number) {
   return {number * size, std::min(count, (number + 1) * size)};
@@ -30,7 +35,7 @@ void gather_transposed(const Kernels& kernels, const DenseProduct& product, Rang
 void multiply_block(const Kernels& kernels, const DenseProduct& product, Range rows, Range columns, Range depth,
                     float* out) {
   const int64_t width = panel_width(kernels, product.columns);
-  const int64_t most_steps = ceil_div(depth.size(), ceil_div(depth.size(), block_steps));
+  const int64_t most_steps = ceil_div(depth.size(), ceil_div(depth.size(), steps_in_block(product)));
   const int64_t gathered_stride = round_up(rows.size(), 2 * floats_in_cache_line) + floats_in_cache_line;
   const bool transposed = product.a.transposed;
   const Buffer<float> scratch = make_buffer(most_steps * (width + (transposed ? gathered_stride : 0)));
