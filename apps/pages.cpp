@@ -44,13 +44,14 @@ std::vector<Report::Curve> curves(const std::vector<Epoch>& history) {
 
 Report report_of(const Run& run, bool pictures) {
   const Dataset& data = run.workload.data;
-  Report report = {.title = data.name,
-                   .subtitle = description(run.model) + ". " + run.partition.description,
-                   .noun = data.is_table() ? "row" : "image",
-                   .classes = run.model.classes(),
-                   .coordinates = drawn(run.model, run.predictions.z),
-                   .features = run.workload.features.last_block(first_rows(data.size())),
-                   .history = curves(run.history)};
+  Report report = {
+      .title = data.name,
+      .subtitle = description(run.model) + ". " + run.partition.description,
+      .noun = data.is_table() ? "row" : "image",
+      .classes = run.model.classes(),
+      .coordinates = drawn(run.model, run.predictions.z),
+      .features = [&run](std::span<const int32_t> points) { return run.workload.features.last_block(points); },
+      .history = curves(run.history)};
   const std::vector<Split> splits = run.splits();
   for (int64_t i = 0; i < data.size(); ++i) {
     Report::Point& point = report.points.emplace_back(point_of(data.items[i], run.predictions, i));
@@ -70,12 +71,16 @@ Report report_of(const Run& run, bool pictures) {
 }
 
 Report report_of(const Model& model, const Dataset& data, const Predictions& predictions) {
-  Report report = {.title = "New samples on the map",
-                   .subtitle = description(model),
-                   .noun = data.is_table() ? "row" : "image",
-                   .classes = model.classes(),
-                   .coordinates = drawn(model, concatenate({predictions.z, model.training().z}, 0)),
-                   .features = predictions.features};
+  Report report = {
+      .title = "New samples on the map",
+      .subtitle = description(model),
+      .noun = data.is_table() ? "row" : "image",
+      .classes = model.classes(),
+      .coordinates = drawn(model, concatenate({predictions.z, model.training().z}, 0)),
+  };
+  if (predictions.features.defined()) {
+    report.features = [&predictions](std::span<const int32_t> points) { return rows_of(predictions.features, points); };
+  }
   for (int64_t i = 0; i < data.size(); ++i) {
     report.points.push_back(point_of(data.items[i], predictions, i));
     report.points.back().split = Report::Split::added;

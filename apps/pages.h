@@ -7,10 +7,10 @@
 
 namespace dren {
 
-/// It borrows the run's thumbnails.
+/// It borrows the run's features and thumbnails.
 Report report_of(const Run& run, bool pictures = true);
 
-/// The items of `data` among the model's training points. It borrows the thumbnails of `predictions`, if they have any.
+/// The items of `data` among the model's training points. It borrows any features and thumbnails of `predictions`.
 Report report_of(const Model& model, const Dataset& data, const Predictions& predictions);
 
 /// Has train_into() write report.html and map.svg too.

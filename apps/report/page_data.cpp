@@ -65,8 +65,10 @@ json neighbours(const Report& report, std::span<const int32_t> drawn) {
   }
   std::vector<std::vector<int32_t>> lists(drawn.size());
   if (places.size() < 2) return lists;
-  const Tensor space = (report.features.defined() ? report.features : report.coordinates).detach();
-  const Neighbours nearest = nearest_others(affordable(rows_of(space, indices)), neighbour_count);
+  const Tensor space = report.features ? report.features(indices) : rows_of(report.coordinates, indices);
+  require(space.rank() == 2 && space.size(0) == std::ssize(indices), "report: the features of ", indices.size(),
+          " points have shape ", space.shape());
+  const Neighbours nearest = nearest_others(affordable(space.detach()), neighbour_count);
   for (int64_t row = 0; row < std::ssize(places); ++row) {
     for (const Neighbour& neighbour : nearest.of(row)) lists[places[row]].push_back(places[neighbour.index]);
   }

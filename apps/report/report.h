@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -49,9 +50,8 @@ struct Report {
   std::vector<std::string> classes;
   std::vector<Point> points;
   Tensor coordinates;  ///< points x d.
-  /// A row for each point up to the last that has a path. Nearest neighbours are sought here, or else among the
-  /// coordinates.
-  Tensor features;
+  /// A row for each of some points that have a path. Nearest neighbours are sought here, or else among the coordinates.
+  std::function<Tensor(std::span<const int32_t> points)> features;
   std::vector<Score> scores;
   std::vector<Curve> history;
 

@@ -5,6 +5,7 @@
 #include <dren/apps/report/sample.h>
 #include <dren/apps/report/svg.h>
 #include <dren/apps/report/thumbnails.h>
+#include <dren/nn/rows.h>
 
 #include "made_up.h"
 #include "support/errors.h"
@@ -112,7 +113,9 @@ TEST(Thumbnails, ShrinkToFitTheBudget) {
 TEST(Page, NeighboursComeFromTheFeaturesAndHavePaths) {
   Report report = made_up_report(5, 2, 2);
   report.points[1].path = report.points[4].path = "";
-  report.features = Tensor::from({0, 1, 10, 3}, {4, 1});
+  report.features = [](std::span<const int32_t> points) {
+    return rows_of(Tensor::from({0, 1, 10, 3}, {4, 1}), points);
+  };
   EXPECT_THAT(page_data(report, sample_points(report, 5)), HasSubstr(R"("neighbours":[[3,2],[],[3,0],[0,2],[]])"));
 }
 

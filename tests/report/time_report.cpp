@@ -39,7 +39,7 @@ Report repeated(const Report& report, const std::vector<std::string>& thumbnails
   const Tensor rows = Tensor::from_indices(sources, {report_point_limit});
   Random random({0});
   large.coordinates = take_rows(report.coordinates, rows) + Tensor::normal({report_point_limit, 2}, 0.3F, random);
-  large.features = take_rows(report.features, rows);
+  large.features = [all = report.features(sources)](std::span<const int32_t> points) { return rows_of(all, points); };
   large.thumbnail = [thumbnails](int64_t point) { return thumbnails[point % thumbnails.size()]; };
   return large;
 }
