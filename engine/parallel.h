@@ -6,7 +6,8 @@
 namespace dren {
 
 /// Calls `task(i)` for each i in [0, count), on all threads, and rethrows the exception of the lowest i that failed.
-/// Inside another parallel_for it runs on the calling thread alone.
+/// The calling thread works alone where an outer parallel_for has the others, or while other programs have the cores.
+/// A task must therefore not wait for a later one.
 void parallel_for(int64_t count, const std::function<void(int64_t)>& task);
 
 /// Calls `task(begin, end)` on consecutive ranges of `chunk` items. The ranges do not depend on the number of threads,

@@ -7,8 +7,10 @@
 #include "engine/backends.h"
 #include "support/errors.h"
 
+#include <chrono>
 #include <cmath>
 #include <numeric>
+#include <thread>
 
 namespace dren::testing {
 namespace {
@@ -154,6 +156,20 @@ TEST(Half, RoundTripsEveryValueAndRoundsTiesToEven) {
   halves.resize(5);
   to_half(std::vector{2049.0F, 2051.0F, 0x1.8p-24F, 65519.0F, 65520.0F}, halves.data());
   EXPECT_THAT(halves, ElementsAre(0x6800, 0x6802, 2, 0x7bff, 0x7c00));
+}
+
+// With far more threads than cores, calls stall, so the caller keeps changing between working alone and with the team.
+TEST(Parallel, RunsEachTaskOnceOnCrowdedCores) {
+  set_thread_count(256);
+  std::vector<int> runs(1000);
+  for (int call = 0; call < 200; ++call) {
+    parallel_for(std::ssize(runs), [&](int64_t i) {
+      if (i % 250 == 0) std::this_thread::sleep_for(std::chrono::microseconds(50));
+      ++runs[i];
+    });
+  }
+  set_thread_count(0);
+  EXPECT_THAT(runs, ::testing::Each(200));
 }
 
 TEST(Parallel, CarriesOutTheFirstException) {
