@@ -49,9 +49,8 @@ struct ConfigFormat : CLI::ConfigBase {
 template <class Value>
 CLI::Option* add(CLI::App& app, const std::string& name, Value& value, const std::string& help) {
   const size_t space = std::min(name.find(' '), name.size());
-  std::string shown = help;
-  if constexpr (std::is_scalar_v<Value>) shown += text(" [", value, "]");
-  CLI::Option* option = app.add_option(name.substr(0, space), value, shown);
+  CLI::Option* option = app.add_option(name.substr(0, space), value, help);
+  if constexpr (std::is_scalar_v<Value>) option->description(text(help, " [", value, "]"));
   constexpr bool is_list = !std::is_scalar_v<Value> && !std::is_same_v<Value, std::string>;
   if (is_list && name.starts_with("-")) option->delimiter(',');
   return option->type_name(space < name.size() ? name.substr(space + 1) : "");

@@ -1,20 +1,11 @@
 #include <dren/engine/cpu/backend.h>
 #include <dren/engine/cpu/tasks.h>
+#include <dren/engine/sort_key.h>
 
 #include <bit>
 #include <cmath>
 
 namespace dren::host {
-namespace {
-
-/// An integer that orders as (value, column) does, with NaN last.
-uint64_t sort_key(float value, int64_t column) {
-  const auto bits = std::bit_cast<uint32_t>(value + 0.0F);  // The addition turns -0 into 0.
-  const uint32_t rising = std::isnan(value) ? ~0U : (bits >> 31) != 0 ? ~bits : bits | 1U << 31;
-  return uint64_t{rising} << 32 | column;
-}
-
-}  // namespace
 
 void CpuBackend::gather(const Axis& axis, int64_t count, const int32_t* indices, const float* x, float* y) {
   parallel_chunks(axis.outer * count, items_in_task(axis.inner), [&](int64_t begin, int64_t end) {
@@ -55,7 +46,7 @@ void CpuBackend::smallest(int64_t rows, int64_t columns, int64_t count, const fl
       float bar = NAN;
       for (int64_t column = 0; column < columns; ++column) {
         if (x[row * columns + column] >= bar) continue;
-        keys.push_back(sort_key(x[row * columns + column], column));
+        keys.push_back(sort_key(std::bit_cast<uint32_t>(x[row * columns + column]), column));
         if (std::ssize(keys) < 2 * count + 16) continue;
         std::ranges::nth_element(keys, keys.begin() + count - 1);
         keys.resize(count);

@@ -1,7 +1,6 @@
 #include <dren/engine/cuda/backend.h>
 #include <dren/engine/cuda/kernel.cuh>
-
-#include <cstring>
+#include <dren/engine/sort_key.h>
 
 namespace dren::cuda {
 namespace {
@@ -32,15 +31,6 @@ __global__ void scatter_elements(Axis axis, int64_t count, int owners, const int
   }
 }
 
-/// An integer that sorts as (value, column) does, with NaN last.
-__device__ uint64_t sort_key(float value, int64_t column) {
-  constexpr uint32_t sign = 1U << 31;
-  uint32_t bits = 0;
-  if (value != 0) memcpy(&bits, &value, sizeof bits);  // -0 equals 0.
-  const uint32_t rank = std::isnan(value) ? UINT32_MAX : (bits & sign) != 0 ? ~bits : bits | sign;
-  return uint64_t{rank} << 32 | column;
-}
-
 /// A warp for each row. Each round finds the least key past the one before.
 __global__ void select_smallest(int64_t rows, int64_t columns, int64_t count, const float* x, int32_t* indices) {
   const int64_t row = warp_number();
@@ -50,7 +40,7 @@ __global__ void select_smallest(int64_t rows, int64_t columns, int64_t count, co
     uint64_t least = UINT64_MAX;
 #pragma unroll 4
     for (int64_t column = lane_number(); column < columns; column += warp_size) {
-      const uint64_t key = sort_key(x[row * columns + column], column);
+      const uint64_t key = sort_key(__float_as_uint(x[row * columns + column]), column);
       if (key >= floor && key < least) least = key;
     }
     least = across_warp(least, [](uint64_t a, uint64_t b) { return a < b ? a : b; });

@@ -103,10 +103,10 @@ class Extraction {
 
   /// Keeps what the cache has, and returns the items that are left to compute.
   std::vector<int64_t> recall(const std::string& context, int64_t view, FeatureSet::View& features) {
-    std::vector<Digest> digests;
-    std::vector<char> present;
-    for (const Item& item : workload_.data.items) digests.push_back(item.file_digest);
-    for (const std::vector<Half>& row : features) present.push_back(row.empty() ? 0 : 1);
+    std::vector<Digest> digests(features.size());
+    std::vector<char> present(features.size());
+    std::ranges::transform(workload_.data.items, digests.begin(), &Item::file_digest);
+    std::ranges::transform(features, present.begin(), [](const std::vector<Half>& row) { return !row.empty(); });
     cache_.find(context, digests, [&](int64_t item, std::string_view record) {
       keep(item, record, view, features);
       present[item] = 1;

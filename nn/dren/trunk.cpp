@@ -121,6 +121,7 @@ std::vector<std::string> FrozenTrunk::operator()(int64_t begin, int64_t end, con
   }
   if (on_gpu.valid()) on_gpu.get();
   std::vector<std::string> records;
+  records.reserve(pictures.size());
   for (auto next = features.begin(); const std::optional<std::string>& picture : pictures) {
     records.push_back(picture ? std::move(*next++) + *picture : "");
   }
