@@ -64,7 +64,7 @@ Preprocessing preprocessing_of(const Settings& settings, Precision precision, st
 }
 
 Tensor trunk_input(int64_t begin, int64_t end, int64_t size, const ViewMaker& view) {
-  const Tensor images = Tensor::empty({end - begin, size, size, 3});
+  Tensor images = Tensor::empty({end - begin, size, size, 3});
   const size_t values = size * size * 3;
   std::vector<int32_t> viewed = first_rows(end - begin);
   parallel_for(end - begin, [&](int64_t i) {
