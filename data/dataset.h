@@ -37,6 +37,9 @@ struct Item {
 
   Digest file_digest = {};  ///< Of the image file's bytes. Set by hash_images() or inspect_images().
   ImageSummary summary;     ///< Set by inspect_images(). A table's rows have their `content` from the start.
+
+  /// The user's other cells, as text: one for each of the data set's `metadata_headings`.
+  std::vector<std::string> metadata;
 };
 
 enum class Layout { flat_folder, class_folders, split_folders, kth_tips, dtd, image_list, feature_table };
@@ -48,8 +51,12 @@ struct Dataset {
   int official_folds = 0;   ///< 4 for KTH-TIPS-2b and 10 for DTD.
   std::string name;         ///< Of the folder or file, without its path.
 
-  int64_t columns = 0;          ///< A table's width; 0 for images.
-  std::vector<float> features;  ///< A table's values, items x columns, all finite.
+  int64_t columns = 0;                ///< A table's width; 0 for images.
+  std::vector<float> features;        ///< A table's values, items x columns, all finite.
+  std::vector<std::string> headings;  ///< Of a table's feature columns. An .npy table has none.
+
+  std::vector<std::string> metadata_headings;  ///< Of the user's other columns, whose cells are in each Item.
+  std::vector<std::filesystem::path> sources;  ///< The lists, tables and label files that were read, named or found.
 
   int64_t size() const { return std::ssize(items); }
   bool is_table() const { return layout == Layout::feature_table; }
@@ -58,11 +65,31 @@ struct Dataset {
   int folds() const { return official_folds > 0 ? official_folds : 5; }
 };
 
+/// What a trained model takes.
+struct ModelInput {
+  int64_t columns = 0;  ///< Its table's width; 0 for images.
+  std::vector<std::string>
+      headings;  ///< Empty if it knows only the width: it learnt an .npy table, or is of version 1.
+};
+
+/// Each member but the last is the command-line option of its name, and overrules what dren would guess.
 struct DatasetOptions {
-  /// --group-by: a regular expression whose first capture, or else whole match, in a file's name or path is its group.
+  /// A regular expression whose first capture, or else whole match, in a file's name or path is its group.
   std::string group_by;
-  /// --labels: the labels of an .npy table, if they are not beside it under a usual name.
+  /// A file of labels, which replace those of the images or rows that it names.
   std::filesystem::path labels;
+  std::string label_by;              ///< As `group_by`, for labels.
+  std::vector<std::string> exclude;  ///< Regular expressions for the files or rows to pass over.
+  std::string encoding;              ///< Of a list or table that is not UTF-8, as iconv names it.
+
+  std::string path_column;
+  std::string label_column;
+  std::string group_column;
+  std::vector<std::string> feature_columns;
+  std::vector<std::string> ignore_columns;
+
+  /// Set where the data is for a trained model, which then decides between a list and a table, and picks the columns.
+  std::optional<ModelInput> model;
 };
 
 /// Recognises the layout, and notes it with the classes and their counts. It decodes no image.
