@@ -1,14 +1,29 @@
 #pragma once
 
-#include <dren/engine/plan.h>
 #include <dren/engine/primitives.h>
 
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 namespace dren {
+
+struct FrozenNetwork;  // plan.h
+
+/// `exact` is float32 throughout. `fast` lets a plan use int16 or fp16 products, within 1% of `exact`.
+enum class Precision { fast, exact };
+
+/// A frozen network as one back end has prepared it: weights packed once, steps fused, buffers reused.
+class Plan {
+ public:
+  virtual ~Plan() = default;
+
+  /// Fills one array for each of the network's outputs. All pointers are to the back end's memory. An image's result
+  /// does not depend on the rest of its batch, down to the bit. Several threads may call this at once.
+  virtual void run(const float* images, int64_t batch, std::span<float* const> outputs) const = 0;
+};
 
 /// The one contract between the engine and a kind of hardware. It knows neither tensors nor autograd.
 ///

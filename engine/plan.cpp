@@ -24,8 +24,9 @@ std::vector<Sliding> FrozenNetwork::shapes() const {
     Sliding shape = slide("plan", value(step.input), averages ? Window() : step.window);
     if (step.kind == PlanStep::Kind::convolution) {
       shape.out_channels = step.out_channels;
-      require(step.weights != nullptr && step.out_channels > 0 && std::ssize(step.scale) == step.out_channels &&
-                  std::ssize(step.bias) == step.out_channels,
+      require(step.weights.defined() && &step.weights.backend() == &cpu() && step.out_channels > 0 &&
+                  step.weights.count() == shape.patch_size() * step.out_channels &&
+                  std::ssize(step.scale) == step.out_channels && std::ssize(step.bias) == step.out_channels,
               "plan: step ", result.size(), " needs weights, and a scale and a bias for each channel");
       require(step.residual == PlanStep::none || value(step.residual) == output_shape(shape), "plan: step ",
               result.size(), " has a residual of another shape than its result");

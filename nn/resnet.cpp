@@ -96,10 +96,10 @@ struct ResNet::Computing {
 
 /// Walks with the numbers of a plan's values, writing down the steps.
 struct ResNet::Freezing {
-  FrozenResNet network;
+  FrozenNetwork network;
 
   int apply(const Unit& unit, int x, int residual = PlanStep::none) {
-    const Tensor& weights = network.weights.emplace_back(unit.convolution.weight.to(cpu()));
+    const Tensor weights = unit.convolution.weight.to(cpu());
     // With fixed statistics, batch norm is one multiplication and one addition.
     const auto& [gain, shift, mean, variance] = unit.norm.tensors;
     const Tensor scale = gain / sqrt(variance + BatchNormState::epsilon);
@@ -107,7 +107,7 @@ struct ResNet::Freezing {
                 .input = x,
                 .window = unit.convolution.window,
                 .out_channels = weights.size(-1),
-                .weights = weights.data(),
+                .weights = weights,
                 .scale = scale.values(),
                 .bias = (shift - mean * scale).values(),
                 .residual = residual,
@@ -127,9 +127,9 @@ std::vector<Tensor> ResNet::operator()(const Tensor& images, const ResNetOutputs
   return walk(computing, images, outputs);
 }
 
-FrozenResNet ResNet::freeze(int64_t height, int64_t width, const ResNetOutputs& outputs) const {
+FrozenNetwork ResNet::freeze(int64_t height, int64_t width, const ResNetOutputs& outputs) const {
   const NoGrad no_grad;
-  Freezing freezing{.network = {{.height = height, .width = width, .channels = colours}}};
+  Freezing freezing{.network = {.height = height, .width = width, .channels = colours}};
   freezing.network.outputs = walk(freezing, 0, outputs);
   return std::move(freezing.network);
 }

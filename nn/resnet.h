@@ -37,11 +37,6 @@ struct ResNetOutputs {
   Averages averages = Averages::none;
 };
 
-/// A frozen network together with the host arrays that its steps point to.
-struct FrozenResNet : FrozenNetwork {
-  std::vector<Tensor> weights;
-};
-
 /// The trunk of a residual network (He et al., 2016), without its classifier and under torchvision's names:
 ///
 ///     const ResNet trunk(Scope::saved(from_pytorch(weights)), ResNetLayout::resnet18());
@@ -57,7 +52,7 @@ class ResNet : public Module {
   std::vector<Tensor> operator()(const Tensor& images, const ResNetOutputs& outputs) const;
 
   /// What evaluation mode computes, as plain data that any back end can prepare.
-  FrozenResNet freeze(int64_t height, int64_t width, const ResNetOutputs& outputs = {}) const;
+  FrozenNetwork freeze(int64_t height, int64_t width, const ResNetOutputs& outputs = {}) const;
 
  private:
   /// The piece that the whole network is made of.

@@ -3,8 +3,8 @@
 // Convolution has two algorithms. The direct one is a matrix product whose rows are the patches of the images.
 // Winograd's needs a quarter of the multiplications, but suits only 3 x 3 windows with a stride of 1.
 
+#include <dren/engine/backend.h>
 #include <dren/engine/cpu/kernels.h>
-#include <dren/engine/plan.h>
 
 #include <memory>
 

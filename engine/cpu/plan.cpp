@@ -34,7 +34,7 @@ class CpuPlan final : public Plan {
       stages_.back().end = i + 1;
       steps_.push_back({step.kind, shape, step.input, step.residual, step.relu, step.bias});
       if (step.kind == PlanStep::Kind::convolution) {
-        steps_.back().convolution = pack_convolution(kernels, shape, step.weights, step.scale.data(), precision);
+        steps_.back().convolution = pack_convolution(kernels, shape, step.weights.data(), step.scale.data(), precision);
       }
     }
   }

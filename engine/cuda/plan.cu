@@ -27,8 +27,8 @@ __global__ void widen(const T* padded, int64_t pixels, int channels, float* plai
   }
 }
 
-std::vector<float> scaled_weights(const PlanStep& step, const Sliding& shape) {
-  std::vector<float> weights(step.weights, step.weights + shape.patch_size() * shape.out_channels);
+std::vector<float> scaled_weights(const PlanStep& step) {
+  std::vector<float> weights = step.weights.values();
   for (size_t row = 0; row < weights.size(); row += step.scale.size()) {
     for (size_t channel = 0; channel < step.scale.size(); ++channel) weights[row + channel] *= step.scale[channel];
   }
@@ -108,7 +108,7 @@ class Layers {
   };
 
   Filter<T> pack(const PlanStep& step, const Sliding& shape) {
-    const std::vector<float> weights = scaled_weights(step, shape);
+    const std::vector<float> weights = scaled_weights(step);
     if constexpr (std::is_same_v<T, Half>) holds_weights_ = holds_weights_ && suit_halves(weights);
     const bool unfolded = step.input == 0 && unfolds<T>(shape.channels);
     return {WeightView::of(shape, uploaded(backend_, weights).data(), unfolded), uploaded(backend_, step.bias).data(),

@@ -2,7 +2,7 @@
 // primitive runs there and on the CPU, on the same small random arrays.
 
 #include <dren/engine/cuda/backend.h>
-#include <dren/engine/tensor.h>
+#include <dren/engine/plan.h>
 
 #include <array>
 #include <cmath>
@@ -151,9 +151,10 @@ void plans(Trial& t) {
   constexpr int64_t side = 11, channels = 24;
   Random random({0});
   const Tensor weights = Tensor::normal({3, 3, channels, channels}, 0.1F, random);
-  PlanStep convolution{.window = {3, 1, 1}, .out_channels = channels, .weights = weights.data(), .relu = true};
+  PlanStep convolution{.window = {3, 1, 1}, .out_channels = channels, .weights = weights, .relu = true};
   convolution.scale = convolution.bias = std::vector(channels, 0.5F);
   FrozenNetwork network{side, side, 3, {convolution, {PlanStep::Kind::max_pool, 1, {3, 2, 1}}, convolution}, {3, 4}};
+  network.steps[0].weights = Tensor::normal({3, 3, 3, channels}, 0.1F, random);
   network.steps[2].input = network.steps[2].residual = 2;
   network.steps.push_back({PlanStep::Kind::global_average, 3});
   for (const Precision precision : {Precision::fast, Precision::exact}) {

@@ -53,7 +53,7 @@ void time_networks(const Job& job, Backend& gpu) {
 
 /// Each shape of convolution in a network, with the number of layers that have it.
 std::vector<std::pair<Sliding, int>> layers_of(const Job& job, const char* name) {
-  const FrozenResNet network = ResNet(Scope::random(0), job.layout(name)).freeze(job.size, job.size);
+  const FrozenNetwork network = ResNet(Scope::random(0), job.layout(name)).freeze(job.size, job.size);
   std::vector<Sliding> shapes = network.shapes();
   std::vector<std::pair<Sliding, int>> layers;
   std::map<std::vector<int64_t>, size_t> positions;

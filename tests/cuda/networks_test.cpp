@@ -14,7 +14,7 @@ namespace {
 class Networks : public GpuTest {
  protected:
   /// With batch norms that do something, and every kind of output.
-  FrozenResNet frozen(const ResNetLayout& layout, int64_t height, int64_t width) {
+  FrozenNetwork frozen(const ResNetLayout& layout, int64_t height, int64_t width) {
     const ResNet trunk(Scope::random(1), layout);
     for (const auto& [name, tensor] : trunk.state()) {
       if (tensor.rank() == 1) tensor.assign(tensor + noise(tensor.shape(), -0.3F, 0.3F));
@@ -80,7 +80,7 @@ class Networks : public GpuTest {
 TEST_F(Networks, PlansMatchTheCpu) {
   // Widths of 6 and 5 leave channels that do not fill chunks.
   for (const ResNetLayout& layout : {ResNetLayout{{1, 2, 1, 1}, false, 6}, {{1, 1, 1, 1}, true, 5}}) {
-    const FrozenResNet network = frozen(layout, 45, 38);
+    const FrozenNetwork network = frozen(layout, 45, 38);
     const Tensor images = noise({3, 45, 38, 3}, -2, 2);
     in_both_orders([&] {
       const double fast = compare_plans(network, images, gpu, Precision::fast);
@@ -94,7 +94,7 @@ TEST_F(Networks, PlansMatchTheCpu) {
 TEST_F(Networks, PlansOfFullSizeMatchTheCpu) {
   if (emulated) GTEST_SKIP() << "too slow without a GPU";
   for (const ResNetLayout& layout : {ResNetLayout::resnet18(), ResNetLayout::resnet50()}) {
-    const FrozenResNet network = frozen(layout, 224, 224);
+    const FrozenNetwork network = frozen(layout, 224, 224);
     const Tensor images = noise({33, 224, 224, 3}, -2, 2);
     EXPECT_LT(compare_plans(network, images, gpu, Precision::fast), 1e-2);
     EXPECT_LT(compare_plans(network, images, gpu, Precision::exact), 1e-4);
@@ -102,7 +102,7 @@ TEST_F(Networks, PlansOfFullSizeMatchTheCpu) {
 }
 
 TEST_F(Networks, AnImageHasTheSameBitsInAnyBatchAndTile) {
-  const FrozenResNet network = frozen({.width = 20}, 32, 32);
+  const FrozenNetwork network = frozen({.width = 20}, 32, 32);
   const Tensor images = noise({3, 32, 32, 3});
   const auto expected = PreparedNetwork(network, gpu, Precision::fast)(slice(images, 0, 1, 2));
   for (const cuda::TileChoice tile : cuda::every_tile) {
@@ -113,7 +113,7 @@ TEST_F(Networks, AnImageHasTheSameBitsInAnyBatchAndTile) {
 }
 
 TEST_F(Networks, OnlyImagesThatOverflowAreRedoneInExact) {
-  FrozenResNet network = frozen({.width = 8}, 32, 32);
+  FrozenNetwork network = frozen({.width = 8}, 32, 32);
   for (float& scale : network.steps[0].scale) scale *= 100;
   // The second overflows on the way in, and the last inside the network.
   const Tensor images = noise({4, 32, 32, 3}) * Tensor::from({1, 1e5F, 1, 3e4F}, {4, 1, 1, 1});
@@ -129,7 +129,7 @@ TEST_F(Networks, OnlyImagesThatOverflowAreRedoneInExact) {
 
 TEST_F(Networks, WeightsPastTheRangeOfFp16AreRunInExact) {
   for (const float factor : {1e7F, 1e-7F}) {
-    FrozenResNet network = frozen({.width = 8}, 32, 32);
+    FrozenNetwork network = frozen({.width = 8}, 32, 32);
     for (float& scale : network.steps[0].scale) scale *= factor;
     const Tensor images = noise({1, 32, 32, 3}) * std::min(1 / factor, 6e4F);
     EXPECT_LT(compare_plans(network, images, gpu, Precision::fast), 1e-5) << factor;

@@ -27,16 +27,15 @@ class Plans : public ::testing::Test {
 
   int add_convolution(int input, int64_t channels, int64_t out_channels, Window window, int residual = PlanStep::none) {
     const float deviation = std::sqrt(2.0F / (window.size * window.size * channels));
-    const Tensor& values = weights[network.steps.size()] =
-        Tensor::normal({window.size, window.size, channels, out_channels}, deviation, random);
-    network.steps.push_back({.input = input,
-                             .window = window,
-                             .out_channels = out_channels,
-                             .weights = values.data(),
-                             .scale = Tensor::uniform({out_channels}, -1, 1, random).values(),
-                             .bias = Tensor::uniform({out_channels}, -0.1F, 0.3F, random).values(),
-                             .residual = residual,
-                             .relu = window.stride == 1 || window.size > 1});
+    network.steps.push_back(
+        {.input = input,
+         .window = window,
+         .out_channels = out_channels,
+         .weights = Tensor::normal({window.size, window.size, channels, out_channels}, deviation, random),
+         .scale = Tensor::uniform({out_channels}, -1, 1, random).values(),
+         .bias = Tensor::uniform({out_channels}, -0.1F, 0.3F, random).values(),
+         .residual = residual,
+         .relu = window.stride == 1 || window.size > 1});
     return static_cast<int>(network.steps.size());
   }
 
@@ -45,7 +44,7 @@ class Plans : public ::testing::Test {
     for (const PlanStep& step : network.steps) {
       Tensor y = values[step.input];
       if (step.kind == PlanStep::Kind::convolution) {
-        y = convolve(y, weights[values.size() - 1], {}, step.window.stride, step.window.padding);
+        y = convolve(y, step.weights, {}, step.window.stride, step.window.padding);
         y = y * Tensor::from(step.scale, {step.out_channels}) + Tensor::from(step.bias, {step.out_channels});
         if (step.residual != PlanStep::none) y = y + values[step.residual];
         if (step.relu) y = relu(y);
@@ -72,7 +71,6 @@ class Plans : public ::testing::Test {
 
   Random random{3};
   FrozenNetwork network = {53, 41, 3};
-  std::map<size_t, Tensor> weights;
 };
 
 TEST_F(Plans, MatchTheOperationsOnEveryInstructionSet) {
@@ -89,7 +87,9 @@ TEST_F(Plans, SurviveFlatAndExtremeImages) {
 }
 
 TEST_F(Plans, DoNotOverflowWhenImagesLineUpWithTheWeights) {
-  for (const auto& [step, values] : weights) values.assign(abs(values) * 0 + 0.01);
+  for (PlanStep& step : network.steps) {
+    if (step.weights.defined()) step.weights = Tensor::full(step.weights.shape(), 0.01F);
+  }
   expect_near_operations(Tensor::full(noise(1).shape(), 1), cpu(), Precision::fast, 3e-3);
 }
 

@@ -54,7 +54,7 @@ TEST_F(RandomShapes, RoundToInt16WithinAFewThousandths) {
     const Tensor weights = Tensor::normal({s.window.size, s.window.size, s.channels, s.out_channels}, 1, random);
     const PlanStep step = {.window = s.window,
                            .out_channels = s.out_channels,
-                           .weights = weights.data(),
+                           .weights = weights,
                            .scale = std::vector<float>(s.out_channels, 1),
                            .bias = std::vector<float>(s.out_channels, 0)};
     const FrozenNetwork network = {s.height, s.width, s.channels, {step}, {1}};

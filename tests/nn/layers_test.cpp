@@ -120,6 +120,16 @@ TEST(ResNet, FreezesToWhatEvaluationComputes) {
   }
 }
 
+TEST(ResNet, FreezesToANetworkThatOutlivesIt) {
+  const ResNetLayout layout = {.width = 8};
+  const FrozenNetwork orphan = ResNet(Scope::random(0), layout).freeze(32, 32);
+  const ResNet other(Scope::random(1), layout);  // Takes any memory that the first gave up.
+  const ResNet same(Scope::random(0), layout);
+  const Tensor images = noise({1, 32, 32, 3});
+  EXPECT_EQ(PreparedNetwork(orphan, cpu(), Precision::exact)(images)[0].values(),
+            PreparedNetwork(same.freeze(32, 32), cpu(), Precision::exact)(images)[0].values());
+}
+
 /// Takes steps on x^2 / 2, whose gradient is x.
 float descend(Optimiser& optimiser, const Tensor& x, int steps) {
   for (int step = 0; step < steps; ++step) {

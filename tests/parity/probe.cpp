@@ -26,7 +26,7 @@ NamedTensors trunk_maps(const TensorFile& input) {
   const NoGrad no_grad;
   const ResNet trunk = pretrained_trunk(input.metadata);
   const Tensor& images = input.tensors.at("images");
-  const FrozenResNet frozen = trunk.freeze(images.size(1), images.size(2));
+  const FrozenNetwork frozen = trunk.freeze(images.size(1), images.size(2));
   return {{"autograd", trunk(images)},
           {"exact", PreparedNetwork(frozen, cpu(), Precision::exact)(images).front()},
           {"fast", PreparedNetwork(frozen, cpu(), Precision::fast)(images).front()}};
