@@ -2,6 +2,7 @@
 #include <dren/engine/ops/arithmetic.h>
 
 #include <atomic>
+#include <iomanip>
 #include <utility>
 
 namespace dren {
@@ -27,17 +28,17 @@ Node::Node(const char* name, Shape shape, std::vector<Edge> edges)
 // Each node owns its inputs, so a long chain would overflow the stack as it died. The first destructor on the stack
 // therefore does the work of those that it sets off.
 Node::~Node() {
-  thread_local std::vector<Edge>* doomed = nullptr;
-  if (doomed != nullptr) {
-    for (Edge& edge : edges) doomed->push_back(std::move(edge));
+  thread_local std::vector<Edge>* pending = nullptr;
+  if (pending != nullptr) {
+    for (Edge& edge : edges) pending->push_back(std::move(edge));
     return;
   }
-  doomed = &edges;
+  pending = &edges;
   while (!edges.empty()) {
     const Edge last = std::move(edges.back());
     edges.pop_back();
   }
-  doomed = nullptr;
+  pending = nullptr;
 }
 
 Tensor Node::attach(const char* name, const Tensor& values, std::vector<Edge> edges) {
@@ -103,6 +104,30 @@ void Tensor::backward() const {
       accumulate(waiting.try_emplace(input->position, Waiting{input}).first->second.gradient, dx);
     }
   }
+}
+
+std::string to_graphviz(const Tensor& output, const NamedTensors& names) {
+  require(output.requires_grad(), "to_graphviz: the tensor was not computed from any parameter");
+  std::map<const Node*, std::string> labels;
+  for (const auto& [name, tensor] : names) labels[Node::of(tensor).get()] = name;
+
+  std::ostringstream dot;
+  dot << "digraph {\n";
+  std::vector<const Node*> nodes = {Node::of(output).get()};
+  std::map<const Node*, size_t> numbers = {{nodes.front(), 0}};
+  for (size_t number = 0; number < nodes.size(); ++number) {
+    const Node* node = nodes[number];
+    const std::string& label = labels.try_emplace(node, node->name).first->second;
+    dot << "  " << number << " [label=" << std::quoted(text(label, ' ', node->shape))
+        << (node->is_parameter ? ", shape=box" : "") << "];\n";
+    for (const Node::Edge& edge : node->edges) {
+      const auto [input, is_new] = numbers.try_emplace(edge.input.get(), nodes.size());
+      if (is_new) nodes.push_back(edge.input.get());
+      dot << "  " << input->second << " -> " << number << ";\n";
+    }
+  }
+  dot << "}\n";
+  return dot.str();
 }
 
 }  // namespace dren

@@ -1,4 +1,4 @@
-#include <dren/engine/cuda/open.h>
+#include <dren/engine/cuda/backend.h>
 #include <dren/engine/device.h>
 #include <dren/engine/error.h>
 

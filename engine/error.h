@@ -16,7 +16,7 @@ struct InputError : Error {
   using Error::Error;
 };
 
-/// A back end has no room for an allocation. The caller may try again with a smaller batch.
+/// A back end has too little memory for an allocation. The caller may try again with a smaller batch.
 struct OutOfMemory : Error {
   using Error::Error;
 };

@@ -6,9 +6,9 @@ namespace dren {
 
 PreparedNetwork::PreparedNetwork(const FrozenNetwork& network, Backend& backend, Precision precision)
     : backend_(&backend), image_shape_({1, network.height, network.width, network.channels}) {
-  const std::vector<Sliding> shapes = network.shapes();
+  const std::vector<ConvolutionShape> shapes = network.shapes();
   for (const int output : network.outputs) {
-    const Sliding& shape = shapes[output - 1];
+    const ConvolutionShape& shape = shapes[output - 1];
     const bool averages = network.steps[output - 1].kind == PlanStep::Kind::global_average;
     output_shapes_.push_back(averages ? Shape{1, shape.channels} : output_shape(shape));
   }

@@ -6,22 +6,22 @@
 namespace dren {
 namespace {
 
-Shape made_by(const PlanStep& step, const Sliding& shape) {
+Shape made_by(const PlanStep& step, const ConvolutionShape& shape) {
   return step.kind == PlanStep::Kind::global_average ? Shape{1, 1, 1, shape.channels} : output_shape(shape);
 }
 
 }  // namespace
 
-std::vector<Sliding> FrozenNetwork::shapes() const {
+std::vector<ConvolutionShape> FrozenNetwork::shapes() const {
   std::vector<Shape> values = {{1, height, width, channels}};
   const auto value = [&](int number) {
     require(number >= 0 && number < std::ssize(values), "plan: value ", number, " is used before it is made");
     return values[number];
   };
-  std::vector<Sliding> result;
+  std::vector<ConvolutionShape> result;
   for (const PlanStep& step : steps) {
     const bool averages = step.kind == PlanStep::Kind::global_average;
-    Sliding shape = slide("plan", value(step.input), averages ? Window() : step.window);
+    ConvolutionShape shape = window_over("plan", value(step.input), averages ? Window() : step.window);
     if (step.kind == PlanStep::Kind::convolution) {
       shape.out_channels = step.out_channels;
       require(step.weights.defined() && &step.weights.backend() == &cpu() && step.out_channels > 0 &&
@@ -42,7 +42,7 @@ std::vector<Sliding> FrozenNetwork::shapes() const {
 }
 
 std::vector<PlanValue> values_of(const FrozenNetwork& network) {
-  const std::vector<Sliding> shapes = network.shapes();
+  const std::vector<ConvolutionShape> shapes = network.shapes();
   std::vector<PlanValue> values = {{network.height, network.width, network.channels, 0}};
   for (int i = 0; i < std::ssize(shapes); ++i) {
     const PlanStep& step = network.steps[i];

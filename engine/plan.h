@@ -32,7 +32,7 @@ struct FrozenNetwork {
 
   /// Each step's shape for one image. A global average is described as a window of 1 on its input; it makes `channels`
   /// numbers. Throws InputError if the steps do not fit together.
-  std::vector<Sliding> shapes() const;
+  std::vector<ConvolutionShape> shapes() const;
 };
 
 }  // namespace dren

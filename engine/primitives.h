@@ -1,7 +1,7 @@
 #pragma once
 
-// The plain data that describes work to a back end. Pointers are to that back end's memory, arrays are row-major, and
-// outputs are overwritten, never added to.
+// The primitives that a back end implements, after the plain data that describes their work. Pointers are to that back
+// end's memory, arrays are row-major, and outputs are overwritten, never added to.
 
 #include <dren/engine/formulas.h>
 
@@ -41,18 +41,18 @@ struct MatrixProduct {
 struct Window {
   int64_t size = 1, stride = 1, padding = 0;
 
-  /// The number of places that it takes along a side.
-  constexpr int64_t places(int64_t side) const { return (side + 2 * padding - size) / stride + 1; }
+  /// The output's extent along a side of the input.
+  constexpr int64_t out_side(int64_t side) const { return (side + 2 * padding - size) / stride + 1; }
 };
 
 /// A window over a batch of NHWC images. Convolution weights are size x size x channels x out_channels.
-struct Sliding {
+struct ConvolutionShape {
   int64_t batch = 0, height = 0, width = 0, channels = 0;
   int64_t out_channels = 0;  ///< Equal to `channels` in pooling.
   Window window;
 
-  constexpr int64_t out_height() const { return window.places(height); }
-  constexpr int64_t out_width() const { return window.places(width); }
+  constexpr int64_t out_height() const { return window.out_side(height); }
+  constexpr int64_t out_width() const { return window.out_side(width); }
   constexpr int64_t out_pixels() const { return batch * out_height() * out_width(); }
   constexpr int64_t patch_size() const { return window.size * window.size * channels; }
   constexpr double convolution_flops() const { return 2.0 * out_pixels() * patch_size() * out_channels; }
@@ -104,5 +104,61 @@ struct AdamUpdate {
   const float* gradient = nullptr;
   float *weights = nullptr, *mean = nullptr, *mean_square = nullptr;
 };
+
+/// Which end of the order `top_k` takes.
+enum class Extreme { largest, smallest };
+
+/// An integer that orders as (value, column) does, given the value's bits. -0 equals 0, and NaN comes last.
+constexpr uint64_t sort_key(uint32_t bits, int64_t column) {
+  constexpr uint32_t sign = 1U << 31;
+  constexpr uint32_t infinity = 0x7f800000;
+  const uint32_t rank = (bits & ~sign) > infinity ? UINT32_MAX : bits > sign ? ~bits : bits | sign;
+  return uint64_t{rank} << 32 | column;
+}
+
+/// Every primitive, as X(name, parameters...). Backend and each back end's class expand this list into their
+/// declarations. `dy` is the gradient of the loss for a primitive's output, and `dx` for its input.
+#define DREN_PRIMITIVES(X)                                                                                           \
+  X(map, const Map& map)                                                                                             \
+  X(reduce, Reduction reduction, const Axis& axis, const float* x, float* y)                                         \
+  X(cumulative_sum, const Axis& axis, bool from_end, const float* x, float* y)                                       \
+                                                                                                                     \
+  /* y[o][k][i] = x[o][indices[o][k]][i] for k < count. `axis` describes x. An index out of range gives zeros. */    \
+  X(gather, const Axis& axis, int64_t count, const int32_t* indices, const float* x, float* y)                       \
+  X(gather_gradient, const Axis& axis, int64_t count, const int32_t* indices, const float* dy, float* dx)            \
+  /* The columns of each row's k most extreme values, in order. Ties are in order of column, and NaN comes last. */  \
+  X(top_k, Extreme extreme, int64_t rows, int64_t columns, int64_t k, const float* x, int32_t* indices)              \
+                                                                                                                     \
+  X(matmul, const MatrixProduct& shape, const float* a, const float* b, float* out)                                  \
+  /* Between the `rows` rows of a and the `columns` rows of b. Summed from differences, so equal rows give 0. */     \
+  X(squared_distances, const MatrixProduct& shape, const float* a, const float* b, float* out)                       \
+                                                                                                                     \
+  /* `bias` may be null. */                                                                                          \
+  X(convolve, const ConvolutionShape& shape, const float* x, const float* weights, const float* bias, float* y)      \
+  X(convolve_input_gradient, const ConvolutionShape& shape, const float* dy, const float* weights, float* dx)        \
+  X(convolve_weight_gradient, const ConvolutionShape& shape, const float* x, const float* dy, float* dweights)       \
+                                                                                                                     \
+  X(pool, Pooling pooling, const ConvolutionShape& shape, const float* x, float* y)                                  \
+  /* `x` is null for an average. */                                                                                  \
+  X(pool_gradient, Pooling pooling, const ConvolutionShape& shape, const float* x, const float* dy, float* dx)       \
+                                                                                                                     \
+  /* Each channel's mean and biased variance. */                                                                     \
+  X(moments, int64_t rows, int64_t channels, const float* x, float* mean, float* variance)                           \
+  /* `residual` may be null. */                                                                                      \
+  X(normalise, const Normalisation& norm, const float* x, const float* residual, float* y)                           \
+  /* `y` is null unless there was a ReLU. */                                                                         \
+  X(normalise_gradient, const Normalisation& norm, const float* x, const float* y, const float* dy,                  \
+    const NormalisationGradients& gradients)                                                                         \
+                                                                                                                     \
+  X(soft_bins, const SoftBins& bins, const float* x, float* y)                                                       \
+  X(soft_bins_gradient, const SoftBins& bins, const float* x, const float* dy, const SoftBinsGradients& gradients)   \
+                                                                                                                     \
+  /* From count x count squared distances, with count >= 2: p[i][j] proportional to exp(-beta_i distances[i][j]), */ \
+  /* with p[i][i] = 0 and rows that sum to 1. Each beta_i is searched for, at any scale of the distances, until */   \
+  /* the row's entropy is within 1e-5 of log(perplexity) or, where ties rule that out, as near as it gets. */        \
+  X(perplexity_search, int64_t count, float perplexity, const float* distances, float* p)                            \
+  X(student_t_kl_gradient, const StudentTKl& shape, const float* p, const float* z, float* dz)                       \
+                                                                                                                     \
+  X(adam, const AdamUpdate& update)
 
 }  // namespace dren

@@ -42,8 +42,8 @@ HistRes::HistRes(const Scope& scope, const Shape& map_shape, int64_t average_cha
     : Module(scope),
       reduce_(scope / "reduce", map_shape.empty() ? 0 : map_shape.back(), reduced_channels(map_shape, options)),
       histogram_(scope / "histogram", reduce_.weight.size(-1), options),
-      width_(average_channels +
-             histogram_.centres.count() * options.window.places(map_shape[0]) * options.window.places(map_shape[1])) {
+      width_(average_channels + histogram_.centres.count() * options.window.out_side(map_shape[0]) *
+                                    options.window.out_side(map_shape[1])) {
   if (average_channels > 0) pool_norm_.emplace(scope / "pool_norm", average_channels);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <dren/engine/ops/batch_norm.h>
+#include <dren/engine/ops.h>
 #include <dren/nn/module.h>
 
 #include <vector>

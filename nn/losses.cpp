@@ -73,7 +73,7 @@ Divergence renyi_divergence(float alpha) {
 Tensor wasserstein_distance(const Tensor& p, const Tensor& q) {
   const int64_t count = sample_count("wasserstein_distance", p, q);
   if (count < 2) return kl_divergence(p, q);
-  const Tensor by_falling_p = smallest(Tensor::identity(count, p.backend()) - p, count - 1);  // Itself comes last.
+  const Tensor by_falling_p = top_k(p - Tensor::identity(count, p.backend()), count - 1);  // Itself comes last.
   const Tensor surplus = pick(rows_summing_to_one(p) - rows_summing_to_one(q), by_falling_p);
   return mean(abs(cumulative_sum(surplus, 1)));
 }

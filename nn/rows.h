@@ -1,6 +1,6 @@
 #pragma once
 
-#include <dren/engine/ops/indexing.h>
+#include <dren/engine/ops.h>
 
 #include <span>
 

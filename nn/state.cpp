@@ -1,4 +1,4 @@
-#include <dren/engine/ops/layout.h>
+#include <dren/engine/ops.h>
 #include <dren/nn/state.h>
 
 namespace dren {

@@ -1,6 +1,6 @@
 #include <dren/apps/report/page_data.h>
 #include <dren/apps/report/svg.h>
-#include <dren/engine/ops/matrix.h>
+#include <dren/engine/ops.h>
 #include <dren/nn/neighbours/knn.h>
 #include <dren/nn/rows.h>
 

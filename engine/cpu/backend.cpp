@@ -63,7 +63,19 @@ void CpuBackend::download(const void* memory, void* host, size_t bytes) { std::m
 
 }  // namespace dren::host
 
-dren::Backend& dren::cpu() {
+namespace dren {
+
+Backend& cpu() {
   static auto* const backend = new host::CpuBackend(host::chosen_kernels());  // Never destroyed: tensors may be static.
   return *backend;
 }
+
+void to_half(std::span<const float> values, Half* halves) {
+  host::chosen_kernels().to_half(std::ssize(values), values.data(), halves);
+}
+
+void from_half(std::span<const Half> halves, float* values) {
+  host::chosen_kernels().from_half(std::ssize(halves), halves.data(), values);
+}
+
+}  // namespace dren

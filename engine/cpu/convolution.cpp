@@ -5,17 +5,19 @@
 
 namespace dren::host {
 
-std::unique_ptr<PackedConvolution> pack_convolution(const Kernels& kernels, const Sliding& shape, const float* weights,
-                                                    const float* scale, Precision precision) {
+std::unique_ptr<PackedConvolution> pack_convolution(const Kernels& kernels, const ConvolutionShape& shape,
+                                                    const float* weights, const float* scale, Precision precision) {
   const Term term = precision == Precision::fast && kernels.int16_pays ? Term::pair_product : Term::product;
   return (suits_winograd(shape) ? pack_winograd : pack_direct)(kernels, term, shape, weights, scale);
 }
 
-void CpuBackend::convolve(const Sliding& shape, const float* x, const float* weights, const float* bias, float* y) {
+void CpuBackend::convolve(const ConvolutionShape& shape, const float* x, const float* weights, const float* bias,
+                          float* y) {
   pack_convolution(kernels_, shape, weights, nullptr, Precision::exact)->run(x, shape.batch, y, {.bias = bias});
 }
 
-void CpuBackend::convolve_input_gradient(const Sliding& shape, const float* dy, const float* weights, float* dx) {
+void CpuBackend::convolve_input_gradient(const ConvolutionShape& shape, const float* dy, const float* weights,
+                                         float* dx) {
   if (!suits_winograd(shape)) return direct_input_gradient(kernels_, shape, dy, weights, dx);
   // With a stride of 1 this is itself a convolution, by the window turned half way round with its channels swapped.
   const int64_t taps = shape.window.size * shape.window.size;
@@ -25,12 +27,13 @@ void CpuBackend::convolve_input_gradient(const Sliding& shape, const float* dy, 
     kernels_.transpose({shape.channels, shape.out_channels, weights + tap * tap_size, shape.out_channels,
                         &turned[(taps - 1 - tap) * tap_size], shape.channels});
   });
-  Sliding backward = shape;
+  ConvolutionShape backward = shape;
   std::swap(backward.channels, backward.out_channels);
   convolve(backward, dy, turned.get(), nullptr, dx);
 }
 
-void CpuBackend::convolve_weight_gradient(const Sliding& shape, const float* x, const float* dy, float* dweights) {
+void CpuBackend::convolve_weight_gradient(const ConvolutionShape& shape, const float* x, const float* dy,
+                                          float* dweights) {
   (suits_winograd(shape) ? winograd_weight_gradient : direct_weight_gradient)(kernels_, shape, x, dy, dweights);
 }
 

@@ -21,24 +21,24 @@ class PackedConvolution {
 
 /// Chooses the algorithm without regard to the batch, so that an image's result never depends on its company.
 /// `scale` multiplies each output channel, and may be null.
-std::unique_ptr<PackedConvolution> pack_convolution(const Kernels& kernels, const Sliding& shape, const float* weights,
-                                                    const float* scale, Precision precision);
+std::unique_ptr<PackedConvolution> pack_convolution(const Kernels& kernels, const ConvolutionShape& shape,
+                                                    const float* weights, const float* scale, Precision precision);
 
 // direct.cpp
-std::unique_ptr<PackedConvolution> pack_direct(const Kernels& kernels, Term term, const Sliding& shape,
+std::unique_ptr<PackedConvolution> pack_direct(const Kernels& kernels, Term term, const ConvolutionShape& shape,
                                                const float* weights, const float* scale);
 
 // direct_gradients.cpp
-void direct_input_gradient(const Kernels& kernels, const Sliding& shape, const float* dy, const float* weights,
+void direct_input_gradient(const Kernels& kernels, const ConvolutionShape& shape, const float* dy, const float* weights,
                            float* dx);
-void direct_weight_gradient(const Kernels& kernels, const Sliding& shape, const float* x, const float* dy,
+void direct_weight_gradient(const Kernels& kernels, const ConvolutionShape& shape, const float* x, const float* dy,
                             float* dweights);
 
 // winograd.cpp
-bool suits_winograd(const Sliding& shape);
-std::unique_ptr<PackedConvolution> pack_winograd(const Kernels& kernels, Term term, const Sliding& shape,
+bool suits_winograd(const ConvolutionShape& shape);
+std::unique_ptr<PackedConvolution> pack_winograd(const Kernels& kernels, Term term, const ConvolutionShape& shape,
                                                  const float* weights, const float* scale);
-void winograd_weight_gradient(const Kernels& kernels, const Sliding& shape, const float* x, const float* dy,
+void winograd_weight_gradient(const Kernels& kernels, const ConvolutionShape& shape, const float* x, const float* dy,
                               float* dweights);
 
 }  // namespace dren::host

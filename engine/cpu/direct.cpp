@@ -15,7 +15,8 @@ constexpr int64_t block_bytes = 160 << 10;
 
 class DirectConvolution final : public PackedConvolution {
  public:
-  DirectConvolution(const Kernels& kernels, Term term, const Sliding& shape, const float* weights, const float* scale)
+  DirectConvolution(const Kernels& kernels, Term term, const ConvolutionShape& shape, const float* weights,
+                    const float* scale)
       : kernels_(kernels),
         shape_(shape),
         in_pairs_(term == Term::pair_product),
@@ -123,7 +124,7 @@ class DirectConvolution final : public PackedConvolution {
   }
 
   const Kernels& kernels_;
-  Sliding shape_;
+  ConvolutionShape shape_;
   bool in_pairs_;
   int64_t value_bytes_;
   int64_t line_;  ///< The values in one line of a patch, made even for int16.
@@ -133,7 +134,7 @@ class DirectConvolution final : public PackedConvolution {
 
 }  // namespace
 
-std::unique_ptr<PackedConvolution> pack_direct(const Kernels& kernels, Term term, const Sliding& shape,
+std::unique_ptr<PackedConvolution> pack_direct(const Kernels& kernels, Term term, const ConvolutionShape& shape,
                                                const float* weights, const float* scale) {
   return std::make_unique<DirectConvolution>(kernels, term, shape, weights, scale);
 }

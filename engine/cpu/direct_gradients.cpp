@@ -9,7 +9,7 @@ constexpr int64_t float_bytes = sizeof(float);
 
 /// The input pixels whose position leaves remainders (y0, x0) by the stride. They all meet the same taps of the window,
 /// so their gradient is one matrix product, and none of it is spent on the zeros between strides.
-void input_gradient_of_phase(const Kernels& kernels, const Sliding& shape, int64_t y0, int64_t x0,
+void input_gradient_of_phase(const Kernels& kernels, const ConvolutionShape& shape, int64_t y0, int64_t x0,
                              const PaddedImages& outputs, const float* dy, const float* weights, float* dx) {
   const auto [size, stride, padding] = shape.window;
   std::vector<int64_t> taps;
@@ -47,7 +47,7 @@ void input_gradient_of_phase(const Kernels& kernels, const Sliding& shape, int64
 
 }  // namespace
 
-void direct_input_gradient(const Kernels& kernels, const Sliding& shape, const float* dy, const float* weights,
+void direct_input_gradient(const Kernels& kernels, const ConvolutionShape& shape, const float* dy, const float* weights,
                            float* dx) {
   const int64_t stride = shape.window.stride;
   const PaddedImages outputs = {shape.batch, shape.out_height(), shape.out_width(), shape.out_channels,
@@ -61,7 +61,7 @@ void direct_input_gradient(const Kernels& kernels, const Sliding& shape, const f
 }
 
 // dweights = patches^T dy, with the patches gathered a block at a time.
-void direct_weight_gradient(const Kernels& kernels, const Sliding& shape, const float* x, const float* dy,
+void direct_weight_gradient(const Kernels& kernels, const ConvolutionShape& shape, const float* x, const float* dy,
                             float* dweights) {
   const PaddedImages images = {shape.batch, shape.height, shape.width, shape.channels, shape.window.padding};
   const Buffer<float> padded = images.copy(x);

@@ -1,6 +1,5 @@
 #include <dren/engine/cpu/backend.h>
 #include <dren/engine/cpu/tasks.h>
-#include <dren/engine/sort_key.h>
 
 #include <bit>
 #include <cmath>
@@ -37,23 +36,25 @@ void CpuBackend::gather_gradient(const Axis& axis, int64_t count, const int32_t*
   });
 }
 
-void CpuBackend::smallest(int64_t rows, int64_t columns, int64_t count, const float* x, int32_t* indices) {
+void CpuBackend::top_k(Extreme extreme, int64_t rows, int64_t columns, int64_t k, const float* x, int32_t* indices) {
+  const float sign = extreme == Extreme::smallest ? 1 : -1;
   parallel_chunks(rows, items_in_task(8 * columns), [&](int64_t begin, int64_t end) {
     std::vector<uint64_t> keys;
     for (int64_t row = begin; row < end; ++row) {
-      // Candidates pile up to twice `count` and are then halved, after which most values fail one comparison.
+      // Candidates pile up to twice k and are then halved, after which most values fail one comparison.
       keys.clear();
-      float bar = NAN;
+      float threshold = NAN;
       for (int64_t column = 0; column < columns; ++column) {
-        if (x[row * columns + column] >= bar) continue;
-        keys.push_back(sort_key(std::bit_cast<uint32_t>(x[row * columns + column]), column));
-        if (std::ssize(keys) < 2 * count + 16) continue;
-        std::ranges::nth_element(keys, keys.begin() + count - 1);
-        keys.resize(count);
-        bar = x[row * columns + static_cast<int32_t>(keys.back())];
+        const float value = sign * x[row * columns + column];
+        if (value >= threshold) continue;
+        keys.push_back(sort_key(std::bit_cast<uint32_t>(value), column));
+        if (std::ssize(keys) < 2 * k + 16) continue;
+        std::ranges::nth_element(keys, keys.begin() + k - 1);
+        keys.resize(k);
+        threshold = sign * x[row * columns + static_cast<int32_t>(keys.back())];
       }
       std::ranges::sort(keys);
-      for (int64_t k = 0; k < count; ++k) indices[row * count + k] = static_cast<int32_t>(keys[k]);
+      for (int64_t i = 0; i < k; ++i) indices[row * k + i] = static_cast<int32_t>(keys[i]);
     }
   });
 }

@@ -116,74 +116,83 @@ struct FewTiles {
   int64_t product_stride, product_width;
 };
 
-/// Reads and writes one array of `channels` floats for each cell of a square, in row-major order.
-using WinogradTransform = void (*)(const float* const* from, float* const* to, int64_t channels);
+/// Every kernel, as X(result, name, parameters...), under the file that defines it.
+#define DREN_KERNELS(X)                                                                                                \
+  /* simd/tile.h */                                                                                                    \
+  X(void, multiply, const Strip& strip)                                                                                \
+                                                                                                                       \
+  /* simd/copy.h */                                                                                                    \
+  X(void, copy, const Rectangle& rectangle)                                                                            \
+  X(void, transpose, const Rectangle& rectangle)                                                                       \
+  X(void, to_half, int64_t count, const float* values, Half* halves)                                                   \
+  X(void, from_half, int64_t count, const Half* halves, float* values)                                                 \
+                                                                                                                       \
+  /* simd/rounding.h. Each `scales` receives what one unit of the int16 stands for. */                                 \
+  X(void, round_rows, int64_t rows, int64_t length, const float* const* from, int16_t* to, int64_t to_stride,          \
+    float* scales)                                                                                                     \
+  X(void, round_panel, int64_t depth, int64_t width, Int16Limits limits, const float* from, float* pairs,              \
+    float* scales)                                                                                                     \
+  X(void, round_scaled, int64_t count, float factor, const float* from, int16_t* to)                                   \
+  /* The greatest Euclidean length among consecutive pieces of `piece` values. */                                      \
+  X(float, longest_piece, int64_t count, int64_t piece, const float* values)                                           \
+                                                                                                                       \
+  /* simd/winograd.h. `channels` is a multiple of `lanes`. */                                                          \
+  /* These three read and write one array of `channels` floats for each cell of a square, in row-major order. */       \
+  X(void, winograd_input, const float* const* from, float* const* to, int64_t channels)                                \
+  X(void, winograd_output_gradient, const float* const* from, float* const* to, int64_t channels)                      \
+  X(void, winograd_filter_gradient, const float* const* from, float* const* to, int64_t channels)                      \
+  /* `taps` is steps x 9 x lanes. Each step of each of the 36 cells gets one vector. */                                \
+  X(void, winograd_filter, Term term, int64_t steps, const float* taps, float* cells, int64_t step_stride,             \
+    int64_t cell_stride)                                                                                               \
+  X(void, winograd_multiply_few, const FewTiles& few)                                                                  \
+  /* Writes output i to `to + pixels[i] * pixel_stride`, unless that pixel is -1. That of output (1, 1) never is. */   \
+  X(void, winograd_output, const float* from, int64_t from_stride, float* to, const int32_t* pixels,                   \
+    int64_t pixel_stride, int64_t channels, const Epilogue& epilogue)                                                  \
+                                                                                                                       \
+  /* simd/elementwise.h */                                                                                             \
+  X(void, formula, Formula formula, int64_t count, const float* a, const float* b, const float* c, float* out)         \
+  /* Consecutive outer positions are `x_stride` and `y_stride` apart. */                                               \
+  X(void, reduce, Reduction reduction, const Axis& axis, const float* x, int64_t x_stride, float* y, int64_t y_stride) \
+  X(void, adam, const AdamUpdate& update, int64_t begin, int64_t end, float mean_correction, float square_correction)  \
+                                                                                                                       \
+  /* simd/pooling.h */                                                                                                 \
+  X(void, pool, const PoolWindow& window, const float* x, float* y)                                                    \
+  X(void, add_pool_gradient, const PoolWindow& window, const float* x, const float* dy, float* dx)                     \
+                                                                                                                       \
+  /* simd/normalisation.h */                                                                                           \
+  /* Adds up x - origin into sums[0 ... channels), and its square into the next `channels`. */                         \
+  X(void, add_moments, int64_t rows, int64_t channels, const float* x, const float* origin, float* sums)               \
+  X(void, normalise, const ChannelAffine& affine, bool relu, const float* x, const float* residual, float* y)          \
+  /* Likewise adds up g and g (x - mean), where g is dy behind the ReLU that made y, if any. */                        \
+  X(void, add_normalise_sums, const ChannelAffine& affine, const float* x, const float* y, const float* dy,            \
+    float* sums)                                                                                                       \
+  /* dx = gain g - shift - slope (x - mean), and dresidual = g. */                                                     \
+  X(void, normalise_gradient, const ChannelAffine& affine, const float* slope, const float* x, const float* y,         \
+    const float* dy, float* dx, float* dresidual)                                                                      \
+                                                                                                                       \
+  /* simd/histogram.h */                                                                                               \
+  X(void, soft_bins, const SoftBins& bins, const float* x, float* y)                                                   \
+  /* Writes the gradient for x, and adds to those for the centres and widths. `scratch` holds one row of y. */         \
+  X(void, add_soft_bins_gradient, const SoftBins& bins, const float* x, const float* dy,                               \
+    const SoftBinsGradients& gradients, float* scratch)                                                                \
+                                                                                                                       \
+  /* simd/affinities.h */                                                                                              \
+  X(GaussianSums, gaussian_weights, int64_t count, float beta, const float* distances, float* weights)                 \
+  /* For point i among `coordinates` (dim x count): writes its attraction (dim), its repulsion (dim) and the */        \
+  /* sum of its Student-t weights to `forces`. `scratch` holds 2 count floats. */                                      \
+  X(void, student_t_forces, const StudentTKl& shape, int64_t i, const float* p_row, const float* coordinates,          \
+    float* forces, float* scratch)
 
+/// One build of the kernels.
 struct Kernels {
   const char* name;
   int64_t lanes;       ///< Floats in a vector.
   int64_t wide_panel;  ///< Columns in a full tile of a product.
   bool int16_pays;     ///< Whether int16 products outrun float ones.
 
-  // simd/tile.h
-  void (*multiply)(const Strip& strip);
-
-  // simd/copy.h
-  void (*copy)(const Rectangle& rectangle);
-  void (*transpose)(const Rectangle& rectangle);
-  void (*to_half)(int64_t count, const float* values, Half* halves);
-  void (*from_half)(int64_t count, const Half* halves, float* values);
-
-  // simd/rounding.h. Each `scales` receives what one unit of the int16 stands for.
-  void (*round_rows)(int64_t rows, int64_t length, const float* const* from, int16_t* to, int64_t to_stride,
-                     float* scales);
-  void (*round_panel)(int64_t depth, int64_t width, Int16Limits limits, const float* from, float* pairs, float* scales);
-  void (*round_scaled)(int64_t count, float factor, const float* from, int16_t* to);
-  /// The greatest Euclidean length among consecutive pieces of `piece` values.
-  float (*longest_piece)(int64_t count, int64_t piece, const float* values);
-
-  // simd/winograd.h. `channels` is a multiple of `lanes`.
-  WinogradTransform winograd_input, winograd_output_gradient, winograd_filter_gradient;
-  /// `taps` is steps x 9 x lanes. Each step of each of the 36 cells gets one vector.
-  void (*winograd_filter)(Term term, int64_t steps, const float* taps, float* cells, int64_t step_stride,
-                          int64_t cell_stride);
-  void (*winograd_multiply_few)(const FewTiles& few);
-  /// Writes output i to `to + pixels[i] * pixel_stride`, unless that pixel is -1, as that of output (1, 1) never is.
-  void (*winograd_output)(const float* from, int64_t from_stride, float* to, const int32_t* pixels,
-                          int64_t pixel_stride, int64_t channels, const Epilogue& epilogue);
-
-  // simd/elementwise.h
-  void (*formula)(Formula formula, int64_t count, const float* a, const float* b, const float* c, float* out);
-  /// Consecutive outer positions are `x_stride` and `y_stride` apart.
-  void (*reduce)(Reduction reduction, const Axis& axis, const float* x, int64_t x_stride, float* y, int64_t y_stride);
-  void (*adam)(const AdamUpdate& update, int64_t begin, int64_t end, float mean_correction, float square_correction);
-
-  // simd/pooling.h
-  void (*pool)(const PoolWindow& window, const float* x, float* y);
-  void (*add_pool_gradient)(const PoolWindow& window, const float* x, const float* dy, float* dx);
-
-  // simd/normalisation.h
-  /// Adds up x - origin into sums[0 ... channels), and its square into the next `channels`.
-  void (*add_moments)(int64_t rows, int64_t channels, const float* x, const float* origin, float* sums);
-  void (*normalise)(const ChannelAffine& affine, bool relu, const float* x, const float* residual, float* y);
-  /// Likewise adds up g and g (x - mean), where g is dy behind the ReLU that made y, if there is a y.
-  void (*add_normalise_sums)(const ChannelAffine& affine, const float* x, const float* y, const float* dy, float* sums);
-  /// dx = gain g - shift - slope (x - mean), and dresidual = g.
-  void (*normalise_gradient)(const ChannelAffine& affine, const float* slope, const float* x, const float* y,
-                             const float* dy, float* dx, float* dresidual);
-
-  // simd/histogram.h
-  void (*soft_bins)(const SoftBins& bins, const float* x, float* y);
-  /// Writes the gradient for x, and adds to those for the centres and widths. `scratch` holds one row of y.
-  void (*add_soft_bins_gradient)(const SoftBins& bins, const float* x, const float* dy,
-                                 const SoftBinsGradients& gradients, float* scratch);
-
-  // simd/affinities.h
-  GaussianSums (*gaussian_weights)(int64_t count, float beta, const float* distances, float* weights);
-  /// For point i among `coordinates` (dim x count): writes its attraction (dim), its repulsion (dim) and the sum of
-  /// its Student-t weights to `forces`. `scratch` holds 2 count floats.
-  void (*student_t_forces)(const StudentTKl& shape, int64_t i, const float* p_row, const float* coordinates,
-                           float* forces, float* scratch);
+#define DREN_POINTER(result, name, ...) result (*name)(__VA_ARGS__);
+  DREN_KERNELS(DREN_POINTER)
+#undef DREN_POINTER
 };
 
 }  // namespace dren::host

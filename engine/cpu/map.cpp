@@ -1,8 +1,12 @@
+// Element-wise primitives.
+//
 // The formulas' kernel takes contiguous arrays. So the grid is cut into blocks, and an operand that is not contiguous
 // is first copied, a block at a time, into a small array that stays in the cache.
 
 #include <dren/engine/cpu/backend.h>
 #include <dren/engine/cpu/tasks.h>
+
+#include <cmath>
 
 namespace dren::host {
 namespace {
@@ -85,6 +89,14 @@ void map_range(const Kernels& kernels, const Map& map, int64_t begin, int64_t en
 void CpuBackend::map(const Map& map) {
   const int64_t count = map.extents[0] * map.extents[1] * map.extents[2] * map.extents[3];
   parallel_chunks(count, items_in_task(1), [&](int64_t begin, int64_t end) { map_range(kernels_, map, begin, end); });
+}
+
+void CpuBackend::adam(const AdamUpdate& update) {
+  // The averages start at zero, so early ones are too small by this factor.
+  const auto correction = [&](double beta) { return static_cast<float>(1 / (1 - std::pow(beta, *update.step))); };
+  parallel_chunks(update.count, items_in_task(1), [&](int64_t begin, int64_t end) {
+    kernels_.adam(update, begin, end, correction(update.beta1), correction(update.beta2));
+  });
 }
 
 }  // namespace dren::host

@@ -15,7 +15,7 @@ namespace dren::host {
 namespace {
 
 /// Enough images for a step's weights to be used on several hundred pixels.
-int64_t images_wanted(const Sliding& shape) {
+int64_t images_wanted(const ConvolutionShape& shape) {
   const auto images = static_cast<uint64_t>(ceil_div(600, shape.out_height() * shape.out_width()));
   return std::min<int64_t>(32, static_cast<int64_t>(std::bit_ceil(images)));
 }
@@ -24,10 +24,10 @@ class CpuPlan final : public Plan {
  public:
   CpuPlan(const Kernels& kernels, const FrozenNetwork& network, Precision precision)
       : backend_(kernels), outputs_(network.outputs), values_(values_of(network)) {
-    const std::vector<Sliding> shapes = network.shapes();
+    const std::vector<ConvolutionShape> shapes = network.shapes();
     for (int i = 0; i < std::ssize(shapes); ++i) {
       const PlanStep& step = network.steps[i];
-      Sliding shape = shapes[i];
+      ConvolutionShape shape = shapes[i];
       if (stages_.empty() || images_wanted(shape) > stages_.back().images) {
         stages_.push_back({i, i, images_wanted(shape)});
       }
@@ -51,7 +51,7 @@ class CpuPlan final : public Plan {
 
   struct Step {
     PlanStep::Kind kind;
-    Sliding shape;
+    ConvolutionShape shape;
     int input, residual;
     bool relu;
     std::vector<float> bias;
@@ -116,7 +116,7 @@ class CpuPlan final : public Plan {
 
   void run_step(const Step& step, const Arrays& arrays, int64_t images, float* y) const {
     const float* const x = arrays[step.input];
-    Sliding shape = step.shape;
+    ConvolutionShape shape = step.shape;
     shape.batch = images;
     switch (step.kind) {
       case PlanStep::Kind::convolution: {

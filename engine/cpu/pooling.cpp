@@ -5,7 +5,8 @@ namespace dren::host {
 namespace {
 
 /// Calls `visit(window, input offset, output offset)` for each place of the window along some lines of the output.
-void for_each_window(Pooling pooling, const Sliding& shape, int64_t first_line, int64_t last_line, auto visit) {
+void for_each_window(Pooling pooling, const ConvolutionShape& shape, int64_t first_line, int64_t last_line,
+                     auto visit) {
   const auto [size, stride, padding] = shape.window;
   const int64_t out_height = shape.out_height();
   const int64_t out_width = shape.out_width();
@@ -24,7 +25,7 @@ void for_each_window(Pooling pooling, const Sliding& shape, int64_t first_line, 
 
 }  // namespace
 
-void CpuBackend::pool(Pooling pooling, const Sliding& shape, const float* x, float* y) {
+void CpuBackend::pool(Pooling pooling, const ConvolutionShape& shape, const float* x, float* y) {
   const int64_t chunk = items_in_task(shape.out_width() * shape.patch_size());
   parallel_chunks(shape.batch * shape.out_height(), chunk, [&](int64_t begin, int64_t end) {
     for_each_window(pooling, shape, begin, end, [&](const PoolWindow& window, int64_t input, int64_t output) {
@@ -34,7 +35,8 @@ void CpuBackend::pool(Pooling pooling, const Sliding& shape, const float* x, flo
 }
 
 // Windows overlap, so an image stays with one thread.
-void CpuBackend::pool_gradient(Pooling pooling, const Sliding& shape, const float* x, const float* dy, float* dx) {
+void CpuBackend::pool_gradient(Pooling pooling, const ConvolutionShape& shape, const float* x, const float* dy,
+                               float* dx) {
   const int64_t image_size = shape.height * shape.width * shape.channels;
   parallel_chunks(shape.batch, items_in_task(image_size), [&](int64_t begin, int64_t end) {
     std::fill(dx + begin * image_size, dx + end * image_size, 0.0F);

@@ -48,7 +48,7 @@ class CellRows {
 template <class Value>
 class WinogradConvolution final : public PackedConvolution {
  public:
-  WinogradConvolution(const Kernels& kernels, const Sliding& shape, const float* weights, const float* scale)
+  WinogradConvolution(const Kernels& kernels, const ConvolutionShape& shape, const float* weights, const float* scale)
       : kernels_(kernels),
         shape_(shape),
         tiling_(shape),
@@ -185,7 +185,7 @@ class WinogradConvolution final : public PackedConvolution {
   }
 
   const Kernels& kernels_;
-  Sliding shape_;
+  ConvolutionShape shape_;
   Tiling tiling_;
   int64_t steps_, width_, panels_;
   PackedMatrix taps_;
@@ -195,14 +195,14 @@ class WinogradConvolution final : public PackedConvolution {
 
 }  // namespace
 
-bool suits_winograd(const Sliding& shape) {
+bool suits_winograd(const ConvolutionShape& shape) {
   constexpr int64_t most_lanes = 16;
   return shape.window.size == 3 && shape.window.stride == 1 && shape.window.padding == 1 &&
          std::min(shape.height, shape.width) >= 3 && shape.channels % most_lanes == 0 &&
          shape.out_channels % most_lanes == 0;
 }
 
-std::unique_ptr<PackedConvolution> pack_winograd(const Kernels& kernels, Term term, const Sliding& shape,
+std::unique_ptr<PackedConvolution> pack_winograd(const Kernels& kernels, Term term, const ConvolutionShape& shape,
                                                  const float* weights, const float* scale) {
   if (term == Term::pair_product) return std::make_unique<WinogradConvolution<int16_t>>(kernels, shape, weights, scale);
   return std::make_unique<WinogradConvolution<float>>(kernels, shape, weights, scale);

@@ -9,7 +9,7 @@ using namespace winograd;
 
 // The forward pass read backward: dy goes through the transpose of the output transform, each cell's weights get
 // inputs^T times that, and their sum over all tiles comes back through the transpose of the filter transform.
-void winograd_weight_gradient(const Kernels& kernels, const Sliding& shape, const float* x, const float* dy,
+void winograd_weight_gradient(const Kernels& kernels, const ConvolutionShape& shape, const float* x, const float* dy,
                               float* dweights) {
   const int64_t channels = shape.channels;
   const int64_t out_channels = shape.out_channels;

@@ -5,7 +5,7 @@ namespace dren::host::winograd {
 
 // If the tiles overhang a side, the overhang is split between its ends: a tile that does not need its first or last
 // output can then skip the products of its first or last cells. A side of 14 costs 22 cells, not 24.
-Tiling::Tiling(const Sliding& shape)
+Tiling::Tiling(const ConvolutionShape& shape)
     : pixels_(shape.height * shape.width), zeros_(std::max(shape.channels, shape.out_channels)) {
   const int64_t height = shape.height;
   const int64_t width = shape.width;

@@ -26,7 +26,7 @@ struct Tile {
 /// The tiles of a batch, numbered image by image.
 class Tiling {
  public:
-  explicit Tiling(const Sliding& shape);
+  explicit Tiling(const ConvolutionShape& shape);
 
   int64_t count(int64_t batch) const { return batch * std::ssize(tiles_); }
   const Tile& operator[](int64_t t) const { return tiles_[t % tiles_.size()]; }

@@ -1,6 +1,6 @@
 // Stands for this whole folder in a build without the CUDA Toolkit.
 
-#include <dren/engine/cuda/open.h>
+#include <dren/engine/cuda/backend.h>
 #include <dren/engine/error.h>
 
 namespace dren::cuda {

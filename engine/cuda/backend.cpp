@@ -1,7 +1,6 @@
 #include <dren/engine/cuda/backend.h>
 #include <dren/engine/cuda/convolution.h>
 #include <dren/engine/cuda/memory.h>
-#include <dren/engine/cuda/open.h>
 #include <dren/engine/cuda/runtime.h>
 #include <dren/engine/error.h>
 

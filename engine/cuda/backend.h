@@ -32,36 +32,7 @@ class CudaBackend : public Backend {
   void download(const void* memory, void* host, size_t bytes) override;
   void synchronize() override;
 
-  void map(const Map& map) override;
-  void reduce(Reduction reduction, const Axis& axis, const float* x, float* y) override;
-  void cumulative_sum(const Axis& axis, bool from_end, const float* x, float* y) override;
-  void gather(const Axis& axis, int64_t count, const int32_t* indices, const float* x, float* y) override;
-  void gather_gradient(const Axis& axis, int64_t count, const int32_t* indices, const float* dy, float* dx) override;
-  void smallest(int64_t rows, int64_t columns, int64_t count, const float* x, int32_t* indices) override;
-
-  void matmul(const MatrixProduct& shape, const float* a, const float* b, float* out) override;
-  void squared_distances(const MatrixProduct& shape, const float* a, const float* b, float* out) override;
-
-  void convolve(const Sliding& shape, const float* x, const float* weights, const float* bias, float* y) override;
-  void convolve_input_gradient(const Sliding& shape, const float* dy, const float* weights, float* dx) override;
-  void convolve_weight_gradient(const Sliding& shape, const float* x, const float* dy, float* dweights) override;
-
-  void pool(Pooling pooling, const Sliding& shape, const float* x, float* y) override;
-  void pool_gradient(Pooling pooling, const Sliding& shape, const float* x, const float* dy, float* dx) override;
-
-  void moments(int64_t rows, int64_t channels, const float* x, float* mean, float* variance) override;
-  void normalise(const Normalisation& norm, const float* x, const float* residual, float* y) override;
-  void normalise_gradient(const Normalisation& norm, const float* x, const float* y, const float* dy,
-                          const NormalisationGradients& gradients) override;
-
-  void soft_bins(const SoftBins& bins, const float* x, float* y) override;
-  void soft_bins_gradient(const SoftBins& bins, const float* x, const float* dy,
-                          const SoftBinsGradients& gradients) override;
-
-  void perplexity_search(int64_t count, float perplexity, const float* distances, float* p) override;
-  void student_t_kl_gradient(const StudentTKl& shape, const float* p, const float* z, float* dz) override;
-
-  void adam(const AdamUpdate& update) override;
+  DREN_PRIMITIVES(DREN_OVERRIDE)
 
   std::unique_ptr<Plan> prepare(const FrozenNetwork& network, Precision precision) override;
   std::function<void()> replayable(std::function<void()> step) override;
@@ -72,5 +43,14 @@ class CudaBackend : public Backend {
 
 /// Runs each family of kernels on `backend` and on the CPU, and throws an Error that names the first to differ.
 void self_check(Backend& backend);
+
+/// One GPU at each Precision. `fast` convolves in TF32 if the GPU has it.
+struct Backends {
+  Backend *fast, *exact;
+};
+
+/// GPU number `rank` modulo their count, once it has passed its self-check. Throws an Error that says why there is
+/// none.
+Backends open(int rank);
 
 }  // namespace dren::cuda

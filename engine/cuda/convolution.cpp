@@ -38,7 +38,7 @@ PaddedResult padded_pixels(float* wanted, int64_t pixels, int64_t channels) {
   return {wanted, {1, pixels, channels}, {1, pixels, padded_channels<float>(channels)}};
 }
 
-Input<float> pixels_of_gradient(const Sliding& shape, const float* dy) {
+Input<float> pixels_of_gradient(const ConvolutionShape& shape, const float* dy) {
   return {pixels_of(shape.batch, shape.out_height(), shape.out_width(), shape.out_channels), dy};
 }
 
@@ -47,34 +47,34 @@ Input<float> pixels_of_gradient(const Sliding& shape, const float* dy) {
 struct Phase {
   Phase(const Window& window, int64_t side, int64_t offset) {
     const int64_t first_tap = (offset + window.padding) % window.stride;
-    slide.side = window.places(side);
-    slide.taps = ceil_div(window.size - first_tap, window.stride);
-    slide.padding = slide.taps - 1 - (offset + window.padding) / window.stride;
-    slide.places = ceil_div(side - offset, window.stride);
-    last_tap = slide.taps > 0 ? first_tap + (slide.taps - 1) * window.stride : 0;
+    axis.side = window.out_side(side);
+    axis.taps = ceil_div(window.size - first_tap, window.stride);
+    axis.padding = axis.taps - 1 - (offset + window.padding) / window.stride;
+    axis.out_side = ceil_div(side - offset, window.stride);
+    last_tap = axis.taps > 0 ? first_tap + (axis.taps - 1) * window.stride : 0;
   }
 
-  Slide slide;
+  ConvolutionAxis axis;
   int64_t last_tap;
 };
 
 }  // namespace
 
-Slide Slide::of(const Window& window, int64_t side) {
-  Slide slide;
-  slide.side = side;
-  slide.taps = window.size;
-  slide.stride = window.stride;
-  slide.padding = window.padding;
-  slide.places = window.places(side);
-  return slide;
+ConvolutionAxis ConvolutionAxis::of(const Window& window, int64_t side) {
+  ConvolutionAxis axis;
+  axis.side = side;
+  axis.taps = window.size;
+  axis.stride = window.stride;
+  axis.padding = window.padding;
+  axis.out_side = window.out_side(side);
+  return axis;
 }
 
-Sliding pixels_of(int64_t batch, int64_t height, int64_t width, int64_t channels) {
+ConvolutionShape pixels_of(int64_t batch, int64_t height, int64_t width, int64_t channels) {
   return {.batch = batch, .height = height, .width = width, .channels = channels, .out_channels = channels};
 }
 
-WeightView WeightView::of(const Sliding& shape, const float* weights, bool unfolded) {
+WeightView WeightView::of(const ConvolutionShape& shape, const float* weights, bool unfolded) {
   const int64_t size = shape.window.size;
   return {.data = weights,
           .taps_y = size,
@@ -87,7 +87,8 @@ WeightView WeightView::of(const Sliding& shape, const float* weights, bool unfol
           .output_stride = 1};
 }
 
-void CudaBackend::convolve(const Sliding& shape, const float* x, const float* weights, const float* bias, float* y) {
+void CudaBackend::convolve(const ConvolutionShape& shape, const float* x, const float* weights, const float* bias,
+                           float* y) {
   const Input<float> input(shape, x);
   const Filter<float> filter(WeightView::of(shape, weights, unfolds<float>(shape.channels)), bias, options_.tf32);
   const PaddedResult result = padded_pixels(y, shape.out_pixels(), shape.out_channels);
@@ -96,7 +97,8 @@ void CudaBackend::convolve(const Sliding& shape, const float* x, const float* we
   result.trim(*this);
 }
 
-void CudaBackend::convolve_input_gradient(const Sliding& shape, const float* dy, const float* weights, float* dx) {
+void CudaBackend::convolve_input_gradient(const ConvolutionShape& shape, const float* dy, const float* weights,
+                                          float* dx) {
   const Input<float> gradient = pixels_of_gradient(shape, dy);
   const PaddedResult result = padded_pixels(dx, shape.batch * shape.height * shape.width, shape.channels);
   const auto whole =
@@ -109,15 +111,15 @@ void CudaBackend::convolve_input_gradient(const Sliding& shape, const float* dy,
       const Phase y(shape.window, shape.height, row);
       const Phase x(shape.window, shape.width, column);
       const WeightView reversed{.data = weights + y.last_tap * forward.y_stride + x.last_tap * forward.x_stride,
-                                .taps_y = y.slide.taps,
-                                .taps_x = x.slide.taps,
+                                .taps_y = y.axis.taps,
+                                .taps_x = x.axis.taps,
                                 .channels = forward.outputs,
                                 .outputs = forward.channels,
                                 .y_stride = -stride * forward.y_stride,
                                 .x_stride = -stride * forward.x_stride,
                                 .channel_stride = forward.output_stride,
                                 .output_stride = forward.channel_stride};
-      const Patches<float> patches{gradient.patches.images, shape.batch, y.slide, x.slide, gradient.patches.channels};
+      const Patches<float> patches{gradient.patches.images, shape.batch, y.axis, x.axis, gradient.patches.channels};
       const Output<float> every_stride{whole.data + row * whole.row_stride + column * whole.pixel_stride,
                                        whole.image_stride, stride * whole.row_stride, stride * whole.pixel_stride};
       multiply(patches, Filter<float>(reversed, nullptr, options_.tf32), every_stride, options_);
@@ -126,7 +128,8 @@ void CudaBackend::convolve_input_gradient(const Sliding& shape, const float* dy,
   result.trim(*this);
 }
 
-void CudaBackend::convolve_weight_gradient(const Sliding& shape, const float* x, const float* dy, float* dweights) {
+void CudaBackend::convolve_weight_gradient(const ConvolutionShape& shape, const float* x, const float* dy,
+                                           float* dweights) {
   const Input<float> input(shape, x);
   const Input<float> gradient = pixels_of_gradient(shape, dy);
   const WeightView view = WeightView::of(shape, dweights, unfolds<float>(shape.channels));

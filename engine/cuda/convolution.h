@@ -20,10 +20,10 @@ constexpr int64_t padded_channels(int64_t channels) {
 }
 
 /// How a window moves along one side. At `place`, its tap number `tap` lies on place stride - padding + tap.
-struct Slide {
-  int side = 1, taps = 1, stride = 1, padding = 0, places = 1;
+struct ConvolutionAxis {
+  int side = 1, taps = 1, stride = 1, padding = 0, out_side = 1;
 
-  static Slide of(const Window& window, int64_t side);
+  static ConvolutionAxis of(const Window& window, int64_t side);
 };
 
 /// The patches of a batch of images.
@@ -31,10 +31,10 @@ template <class T>
 struct Patches {
   const T* images = nullptr;
   int64_t batch = 0;
-  Slide y, x;
+  ConvolutionAxis y, x;
   int64_t channels = 0;  ///< Padded.
 
-  int64_t count() const { return batch * y.places * x.places; }
+  int64_t count() const { return batch * y.out_side * x.out_side; }
   int64_t depth() const { return channels * y.taps * x.taps; }
 };
 
@@ -45,7 +45,7 @@ struct Patches {
 template <class T>
 struct Input {
   /// Sets an image's flag in `overflowed` if one of its numbers does not fit a Half.
-  Input(const Sliding& shape, const float* x, int32_t* overflowed = nullptr);
+  Input(const ConvolutionShape& shape, const float* x, int32_t* overflowed = nullptr);
 
   Patches<T> patches;
   Buffer<T> copy;
@@ -58,7 +58,7 @@ constexpr bool unfolds(int64_t channels) {
 }
 
 /// Each pixel of the images as a patch of its own.
-Sliding pixels_of(int64_t batch, int64_t height, int64_t width, int64_t channels);
+ConvolutionShape pixels_of(int64_t batch, int64_t height, int64_t width, int64_t channels);
 
 /// Float weights, in whatever order the strides say.
 struct WeightView {
@@ -66,8 +66,8 @@ struct WeightView {
   int64_t taps_y = 0, taps_x = 0, channels = 0, outputs = 0;
   int64_t y_stride = 0, x_stride = 0, channel_stride = 0, output_stride = 0;
 
-  /// Of weights laid out as in Sliding, for patches that are `unfolded` or not.
-  static WeightView of(const Sliding& shape, const float* weights, bool unfolded);
+  /// Of weights laid out as in ConvolutionShape, for patches that are `unfolded` or not.
+  static WeightView of(const ConvolutionShape& shape, const float* weights, bool unfolded);
 };
 
 /// Weights in the order in which the kernel reads them, padded with zeros so that it need not check any bounds.

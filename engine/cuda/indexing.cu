@@ -1,6 +1,5 @@
 #include <dren/engine/cuda/backend.h>
 #include <dren/engine/cuda/kernel.cuh>
-#include <dren/engine/sort_key.h>
 
 namespace dren::cuda {
 namespace {
@@ -32,7 +31,8 @@ __global__ void scatter_elements(Axis axis, int64_t count, int owners, const int
 }
 
 /// A warp for each row. Each round finds the least key past the one before.
-__global__ void select_smallest(int64_t rows, int64_t columns, int64_t count, const float* x, int32_t* indices) {
+__global__ void select_smallest(float sign, int64_t rows, int64_t columns, int64_t count, const float* x,
+                                int32_t* indices) {
   const int64_t row = warp_number();
   if (row >= rows) return;
   uint64_t floor = 0;
@@ -40,7 +40,7 @@ __global__ void select_smallest(int64_t rows, int64_t columns, int64_t count, co
     uint64_t least = UINT64_MAX;
 #pragma unroll 4
     for (int64_t column = lane_number(); column < columns; column += warp_size) {
-      const uint64_t key = sort_key(__float_as_uint(x[row * columns + column]), column);
+      const uint64_t key = sort_key(__float_as_uint(sign * x[row * columns + column]), column);
       if (key >= floor && key < least) least = key;
     }
     least = across_warp(least, [](uint64_t a, uint64_t b) { return a < b ? a : b; });
@@ -60,8 +60,8 @@ void CudaBackend::gather_gradient(const Axis& axis, int64_t count, const int32_t
   launch(scatter_elements, threads_for(axis.outer * owners * axis.inner), axis, count, owners, indices, dy, dx);
 }
 
-void CudaBackend::smallest(int64_t rows, int64_t columns, int64_t count, const float* x, int32_t* indices) {
-  launch(select_smallest, warps_for(rows), rows, columns, count, x, indices);
+void CudaBackend::top_k(Extreme extreme, int64_t rows, int64_t columns, int64_t k, const float* x, int32_t* indices) {
+  launch(select_smallest, warps_for(rows), extreme == Extreme::smallest ? 1 : -1, rows, columns, k, x, indices);
 }
 
 }  // namespace dren::cuda

@@ -9,14 +9,14 @@ namespace {
 
 /// A thread for each chunk of the copy. A row of a window is contiguous in NHWC, so this only copies overlapping runs.
 template <class T>
-__global__ void unfold(const float* images, int64_t lines, int height, Slide x, int channels, T* copy,
+__global__ void unfold(const float* images, int64_t lines, int height, ConvolutionAxis x, int channels, T* copy,
                        int32_t* overflowed) {
   constexpr int width = chunk_width<T>;
   const int run = x.taps * channels;
   const int run_chunks = (run + width - 1) / width;
-  const int64_t line = thread_number() / (x.places * run_chunks);
+  const int64_t line = thread_number() / (x.out_side * run_chunks);
   if (line >= lines) return;
-  const int within = static_cast<int>(thread_number() - line * x.places * run_chunks);
+  const int within = static_cast<int>(thread_number() - line * x.out_side * run_chunks);
   const int first = within % run_chunks * width;
   const int start = (within / run_chunks * x.stride - x.padding) * channels;
 
@@ -61,19 +61,19 @@ __global__ void pack(WeightView view, const float* bias, bool tf32, int rows, in
 }  // namespace
 
 template <class T>
-Input<T>::Input(const Sliding& shape, const float* x, int32_t* overflowed)
-    : patches{nullptr, shape.batch, Slide::of(shape.window, shape.height), Slide::of(shape.window, shape.width),
-              shape.channels} {
-  Slide copied = Slide::of({}, shape.width);
+Input<T>::Input(const ConvolutionShape& shape, const float* x, int32_t* overflowed)
+    : patches{nullptr, shape.batch, ConvolutionAxis::of(shape.window, shape.height),
+              ConvolutionAxis::of(shape.window, shape.width), shape.channels} {
+  ConvolutionAxis copied = ConvolutionAxis::of({}, shape.width);
   if (unfolds<T>(shape.channels)) {
-    copied = std::exchange(patches.x, Slide::of({}, shape.out_width()));
+    copied = std::exchange(patches.x, ConvolutionAxis::of({}, shape.out_width()));
     patches.channels = padded_channels<T>(copied.taps * shape.channels);
   } else if constexpr (std::is_same_v<T, float>) {
     patches.images = x;
     return;
   }
   const int64_t lines = shape.batch * shape.height;
-  const int64_t count = lines * copied.places * patches.channels;
+  const int64_t count = lines * copied.out_side * patches.channels;
   copy = Buffer<T>(count);
   patches.images = copy.data();
   launch(unfold<T>, threads_for(count / chunk_width<T>), x, lines, shape.height, copied, shape.channels, copy.data(),

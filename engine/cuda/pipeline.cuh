@@ -95,8 +95,8 @@ class PatchMatrix {
         x_(patches.x),
         count_(patches.count()),
         pixel_chunks_(patches.channels / chunk_width<T>),
-        by_places_y_(y_.places),
-        by_places_x_(x_.places),
+        by_out_side_y_(y_.out_side),
+        by_out_side_x_(x_.out_side),
         by_taps_x_(x_.taps),
         by_pixel_chunks_(pixel_chunks_) {
     check_size(patches);
@@ -109,8 +109,8 @@ class PatchMatrix {
   };
 
   __device__ Place place(int patch) const {
-    const auto [line, x] = by_places_x_.divide(patch);
-    const auto [image, y] = by_places_y_.divide(line);
+    const auto [line, x] = by_out_side_x_.divide(patch);
+    const auto [image, y] = by_out_side_y_.divide(line);
     return {image, y, x};
   }
 
@@ -143,9 +143,9 @@ class PatchMatrix {
   static constexpr int nowhere = -(1 << 29);
 
   const Chunk* images_;
-  Slide y_, x_;
+  ConvolutionAxis y_, x_;
   int count_, pixel_chunks_;
-  Divisor by_places_y_, by_places_x_, by_taps_x_, by_pixel_chunks_;
+  Divisor by_out_side_y_, by_out_side_x_, by_taps_x_, by_pixel_chunks_;
 };
 
 /// `Loader::fetch(number, slab)` starts the copies of one slab.

@@ -55,7 +55,7 @@ class Layers {
  public:
   Layers(CudaBackend& backend, const FrozenNetwork& network)
       : backend_(backend), values_(values_of(network)), outputs_(network.outputs) {
-    const std::vector<Sliding> shapes = network.shapes();
+    const std::vector<ConvolutionShape> shapes = network.shapes();
     for (size_t i = 0; i < shapes.size(); ++i) {
       const PlanStep& step = network.steps[i];
       steps_.push_back({step.kind, step.input, step.residual, step.relu, shapes[i]});
@@ -89,7 +89,7 @@ class Layers {
     PlanStep::Kind kind;
     int input, residual;
     bool relu;
-    Sliding shape;
+    ConvolutionShape shape;
     Filter<T> filter;
   };
 
@@ -107,7 +107,7 @@ class Layers {
     std::vector<Arrays> arrays;  ///< For each value.
   };
 
-  Filter<T> pack(const PlanStep& step, const Sliding& shape) {
+  Filter<T> pack(const PlanStep& step, const ConvolutionShape& shape) {
     const std::vector<float> weights = scaled_weights(step);
     if constexpr (std::is_same_v<T, Half>) holds_weights_ = holds_weights_ && suit_halves(weights);
     const bool unfolded = step.input == 0 && unfolds<T>(shape.channels);
@@ -127,7 +127,7 @@ class Layers {
   }
 
   void compute(Pass& pass, const Step& step, Arrays& result) const {
-    Sliding shape = step.shape;
+    ConvolutionShape shape = step.shape;
     shape.batch = pass.batch;
     if (step.kind == PlanStep::Kind::global_average) return average(shape, padded(pass, step.input), result);
     result.padded_memory = Buffer<T>(shape.out_pixels() * padded_channels<T>(shape.out_channels));
@@ -137,7 +137,7 @@ class Layers {
     pool_images(Pooling::max, shape, padded(pass, step.input), result.padded_memory.data());
   }
 
-  void convolve(Pass& pass, const Step& step, const Sliding& shape, T* result) const {
+  void convolve(Pass& pass, const Step& step, const ConvolutionShape& shape, T* result) const {
     auto output = Output<T>::dense(result, shape.out_height(), shape.out_width(), step.filter.outputs);
     output.residual = step.residual != PlanStep::none ? padded(pass, step.residual) : nullptr;
     output.relu = step.relu;
@@ -146,12 +146,12 @@ class Layers {
     if (step.input == 0) {
       return multiply(Input<T>(shape, pass.arrays[0].plain, pass.overflowed).patches, step.filter, output, options);
     }
-    const Patches<T> patches{padded(pass, step.input), shape.batch, Slide::of(shape.window, shape.height),
-                             Slide::of(shape.window, shape.width), padded_channels<T>(shape.channels)};
+    const Patches<T> patches{padded(pass, step.input), shape.batch, ConvolutionAxis::of(shape.window, shape.height),
+                             ConvolutionAxis::of(shape.window, shape.width), padded_channels<T>(shape.channels)};
     multiply(patches, step.filter, output, options);
   }
 
-  void average(const Sliding& shape, const T* maps, Arrays& result) const {
+  void average(const ConvolutionShape& shape, const T* maps, Arrays& result) const {
     const int64_t pixels = shape.height * shape.width;
     const int64_t channels = padded_channels<T>(shape.channels);
     const Buffer<float> sums(shape.batch * channels);

@@ -12,9 +12,9 @@ struct Range {
   int begin, end;
 };
 
-/// Sliding, in the narrower integers that a GPU divides quickly.
+/// ConvolutionShape, in the narrower integers that a GPU divides quickly.
 struct Windows {
-  explicit Windows(const Sliding& shape)
+  explicit Windows(const ConvolutionShape& shape)
       : batch(shape.batch),
         height(shape.height),
         width(shape.width),
@@ -42,8 +42,8 @@ struct Windows {
 };
 
 /// Where an element lies in a batch of images.
-struct Spot {
-  __device__ Spot(int64_t element, int height, int width, int channels) {
+struct Coordinates {
+  __device__ Coordinates(int64_t element, int height, int width, int channels) {
     const int64_t line = element / (width * channels);
     const int within = static_cast<int>(element - line * width * channels);
     image = line / height;
@@ -60,7 +60,7 @@ struct Spot {
 template <class T, int Width>
 __global__ void pool_windows(Pooling pooling, Windows windows, const T* x, T* y, int32_t* winners) {
   const int64_t element = thread_number() * Width;
-  const Spot out(element, windows.out_height, windows.out_width, windows.channels);
+  const Coordinates out(element, windows.out_height, windows.out_width, windows.channels);
   if (out.image >= windows.batch) return;
   const Range rows = windows.under(out.row, windows.height);
   const Range columns = windows.under(out.column, windows.width);
@@ -96,7 +96,7 @@ __global__ void pool_windows(Pooling pooling, Windows windows, const T* x, T* y,
 template <int Width>
 __global__ void collect_gradient(Windows windows, const int32_t* winners, const float* dy, float* dx) {
   const int64_t element = thread_number() * Width;
-  const Spot in(element, windows.height, windows.width, windows.channels);
+  const Coordinates in(element, windows.height, windows.width, windows.channels);
   if (in.image >= windows.batch) return;
   const Range rows = windows.over(in.row, windows.out_height);
   const Range columns = windows.over(in.column, windows.out_width);
@@ -120,13 +120,13 @@ __global__ void collect_gradient(Windows windows, const int32_t* winners, const 
 }
 
 template <int Width, class T>
-void pool_by(Pooling pooling, const Sliding& shape, const T* x, T* y, int32_t* winners = nullptr) {
+void pool_by(Pooling pooling, const ConvolutionShape& shape, const T* x, T* y, int32_t* winners = nullptr) {
   launch(pool_windows<T, Width>, threads_for(shape.out_pixels() * shape.channels / Width), pooling, Windows(shape), x,
          y, winners);
 }
 
 template <int Width>
-void pool_gradient_by(Pooling pooling, const Sliding& shape, const float* x, const float* dy, float* dx) {
+void pool_gradient_by(Pooling pooling, const ConvolutionShape& shape, const float* x, const float* dy, float* dx) {
   Buffer<int32_t> winners;
   if (pooling == Pooling::max) {
     winners = Buffer<int32_t>(shape.out_pixels() * shape.channels);
@@ -138,17 +138,20 @@ void pool_gradient_by(Pooling pooling, const Sliding& shape, const float* x, con
 
 }  // namespace
 
-void pool_images(Pooling pooling, const Sliding& shape, const float* x, float* y) {
+void pool_images(Pooling pooling, const ConvolutionShape& shape, const float* x, float* y) {
   in_chunks(shape.channels, x, y) ? pool_by<4>(pooling, shape, x, y) : pool_by<1>(pooling, shape, x, y);
 }
 
-void pool_images(Pooling pooling, const Sliding& shape, const Half* x, Half* y) { pool_by<8>(pooling, shape, x, y); }
+void pool_images(Pooling pooling, const ConvolutionShape& shape, const Half* x, Half* y) {
+  pool_by<8>(pooling, shape, x, y);
+}
 
-void CudaBackend::pool(Pooling pooling, const Sliding& shape, const float* x, float* y) {
+void CudaBackend::pool(Pooling pooling, const ConvolutionShape& shape, const float* x, float* y) {
   pool_images(pooling, shape, x, y);
 }
 
-void CudaBackend::pool_gradient(Pooling pooling, const Sliding& shape, const float* x, const float* dy, float* dx) {
+void CudaBackend::pool_gradient(Pooling pooling, const ConvolutionShape& shape, const float* x, const float* dy,
+                                float* dx) {
   if (in_chunks(shape.channels, x, dy, dx)) return pool_gradient_by<4>(pooling, shape, x, dy, dx);
   pool_gradient_by<1>(pooling, shape, x, dy, dx);
 }

@@ -5,8 +5,8 @@
 
 namespace dren::cuda {
 
-void pool_images(Pooling pooling, const Sliding& shape, const float* x, float* y);
+void pool_images(Pooling pooling, const ConvolutionShape& shape, const float* x, float* y);
 /// The channels must fill whole chunks.
-void pool_images(Pooling pooling, const Sliding& shape, const Half* x, Half* y);
+void pool_images(Pooling pooling, const ConvolutionShape& shape, const Half* x, Half* y);
 
 }  // namespace dren::cuda

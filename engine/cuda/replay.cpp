@@ -15,7 +15,7 @@ class Replay {
   void operator()() {
     if (Capture::active()) return step_();  // It is part of a larger step.
     if (too_large_) return step_();
-    if (!rehearsed_) return rehearse();
+    if (!warmed_up_) return warm_up();
     if (graph_ == nullptr) record();
     check(cudaGraphLaunch(graph_.get(), stream()), "replay a step");
     if (too_large_) forget();
@@ -23,10 +23,10 @@ class Replay {
 
  private:
   /// A plain run loads the kernels, starts cuBLAS and fills the pool. A step that involves the host stays plain.
-  void rehearse() {
+  void warm_up() {
     const int64_t before = host_involvements();
     step_();
-    rehearsed_ = host_involvements() == before;
+    warmed_up_ = host_involvements() == before;
   }
 
   /// A graph keeps its temporaries to itself, and an epoch's short last batch needs nearly as much again. So a step
@@ -48,7 +48,7 @@ class Replay {
   }
 
   std::function<void()> step_;  ///< It keeps alive the tensors that the graph reads and writes.
-  bool rehearsed_ = false;
+  bool warmed_up_ = false;
   bool too_large_ = false;
   std::unique_ptr<Reservation> reservation_;
   Graph graph_;

@@ -73,7 +73,7 @@ void indexing(Trial& t) {
   const float* x = t.in(cells);
   int32_t* indices = t.indices(rows * 3);
   float* picked = t.out(rows * 3);
-  t.backend.smallest(rows, columns, 3, x, indices);
+  t.backend.top_k(Extreme::largest, rows, columns, 3, x, indices);
   t.backend.gather({rows, columns, 1}, 3, indices, x, picked);
   t.backend.gather_gradient({rows, columns, 1}, 3, indices, picked, t.out(cells));
 }
@@ -86,7 +86,8 @@ void matrix_products(Trial& t) {
 }
 
 void convolutions(Trial& t) {
-  for (const Sliding& shape : {Sliding{1, 9, 7, 3, 8, {3, 2, 1}}, Sliding{1, 7, 6, 16, 68, {3, 1, 1}}}) {
+  for (const ConvolutionShape& shape :
+       {ConvolutionShape{1, 9, 7, 3, 8, {3, 2, 1}}, ConvolutionShape{1, 7, 6, 16, 68, {3, 1, 1}}}) {
     const int64_t inputs = shape.height * shape.width * shape.channels;
     const int64_t weights = shape.patch_size() * shape.out_channels;
     const float* x = t.in(inputs);
@@ -100,7 +101,7 @@ void convolutions(Trial& t) {
 }
 
 void pooling(Trial& t) {
-  const Sliding shape{1, rows, 3, 4, 4, {3, 2, 1}};
+  const ConvolutionShape shape{1, rows, 3, 4, 4, {3, 2, 1}};
   for (const Pooling kind : {Pooling::max, Pooling::average}) {
     const float* x = t.in(cells);
     float* y = t.out(shape.out_pixels() * shape.channels);

@@ -17,7 +17,7 @@ cudaEvent_t create_event() {
   return event;
 }
 
-cudaStream_t bus() {
+cudaStream_t upload_stream() {
   static const cudaStream_t created = create_stream();
   return created;
 }
@@ -28,71 +28,71 @@ void make_wait(cudaStream_t follower, cudaStream_t leader, cudaEvent_t event) {
   check(cudaStreamWaitEvent(follower, event, 0), "wait for an event");
 }
 
-/// Carries one piece of an upload: host -> pinned -> landing -> destination.
+/// One piece of an upload goes host -> pinned -> on_device -> destination.
 ///
-/// Earlier kernels may still be using the destination, so the slow leg over the bus ends at `landing` instead. It can
-/// then run on a stream of its own, beside those kernels, and only the last leg waits its turn.
-struct Shuttle {
+/// Earlier kernels may still be using the destination, so the slow copy over the bus ends at `on_device` instead. It
+/// can then run on a stream of its own, beside those kernels, and only the last copy waits for them.
+struct StagingBuffer {
   static constexpr size_t capacity = size_t{4} << 20;
 
-  static Shuttle create() {
-    Shuttle shuttle{.landing = allocate(capacity), .landed = create_event(), .delivered = create_event()};
-    check(cudaMallocHost(&shuttle.pinned, capacity), "pin memory for uploads");
-    make_wait(bus(), stream(), shuttle.landed);  // Queued kernels may still be using the pool's block.
-    return shuttle;
+  static StagingBuffer create() {
+    StagingBuffer staging{.on_device = allocate(capacity), .uploaded = create_event(), .delivered = create_event()};
+    check(cudaMallocHost(&staging.pinned, capacity), "pin memory for uploads");
+    make_wait(upload_stream(), stream(), staging.uploaded);  // Queued kernels may still be using the pool's block.
+    return staging;
   }
 
-  void carry(const void* host, void* destination, size_t bytes) const {
+  void upload(const void* host, void* destination, size_t bytes) const {
     check(cudaEventSynchronize(delivered), "finish an earlier upload");
     std::memcpy(pinned, host, bytes);
-    check(cudaMemcpyAsync(landing, pinned, bytes, cudaMemcpyHostToDevice, bus()), "upload");
-    make_wait(stream(), bus(), landed);
-    check(cudaMemcpyAsync(destination, landing, bytes, cudaMemcpyDeviceToDevice, stream()), "upload");
+    check(cudaMemcpyAsync(on_device, pinned, bytes, cudaMemcpyHostToDevice, upload_stream()), "upload");
+    make_wait(stream(), upload_stream(), uploaded);
+    check(cudaMemcpyAsync(destination, on_device, bytes, cudaMemcpyDeviceToDevice, stream()), "upload");
     check(cudaEventRecord(delivered, stream()), "upload");
   }
 
   void* pinned = nullptr;
-  void* landing = nullptr;
-  cudaEvent_t landed = nullptr, delivered = nullptr;
+  void* on_device = nullptr;
+  cudaEvent_t uploaded = nullptr, delivered = nullptr;
 };
 
 /// Grows while the host runs ahead of the GPU, until it holds a batch of 128 images.
-class Fleet {
+class StagingPool {
  public:
-  Shuttle take() {
+  StagingBuffer take() {
     const std::scoped_lock lock(mutex_);
-    const bool all_busy = parked_.empty() || (parked_.size() < most && !is_back(parked_.front()));
-    if (all_busy) return Shuttle::create();
-    const Shuttle oldest = parked_.front();
-    parked_.pop_front();
+    const bool all_busy = buffers_.empty() || (buffers_.size() < most && !is_idle(buffers_.front()));
+    if (all_busy) return StagingBuffer::create();
+    const StagingBuffer oldest = buffers_.front();
+    buffers_.pop_front();
     return oldest;
   }
 
-  void park(const Shuttle& shuttle) {
+  void give_back(const StagingBuffer& staging) {
     const std::scoped_lock lock(mutex_);
-    parked_.push_back(shuttle);
+    buffers_.push_back(staging);
   }
 
  private:
   static constexpr size_t most = 20;
 
-  static bool is_back(const Shuttle& shuttle) { return cudaEventQuery(shuttle.delivered) == cudaSuccess; }
+  static bool is_idle(const StagingBuffer& staging) { return cudaEventQuery(staging.delivered) == cudaSuccess; }
 
   std::mutex mutex_;
-  std::deque<Shuttle> parked_;
+  std::deque<StagingBuffer> buffers_;
 };
 
 }  // namespace
 
 void CudaBackend::upload(const void* host, void* memory, size_t bytes) {
-  static Fleet fleet;
+  static StagingPool pool;
   involve_host();
   enter_gpu();
-  for (size_t done = 0; done < bytes; done += Shuttle::capacity) {
-    const Shuttle shuttle = fleet.take();
-    shuttle.carry(static_cast<const char*>(host) + done, static_cast<char*>(memory) + done,
-                  std::min(Shuttle::capacity, bytes - done));
-    fleet.park(shuttle);
+  for (size_t done = 0; done < bytes; done += StagingBuffer::capacity) {
+    const StagingBuffer staging = pool.take();
+    staging.upload(static_cast<const char*>(host) + done, static_cast<char*>(memory) + done,
+                   std::min(StagingBuffer::capacity, bytes - done));
+    pool.give_back(staging);
   }
 }
 

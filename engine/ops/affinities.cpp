@@ -1,4 +1,4 @@
-#include <dren/engine/ops/affinities.h>
+#include <dren/engine/ops.h>
 #include <dren/engine/ops/checks.h>
 #include <dren/engine/profile.h>
 

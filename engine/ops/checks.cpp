@@ -12,7 +12,7 @@ Backend& backend_of(const char* operation, std::initializer_list<std::reference_
   return backend;
 }
 
-Sliding slide(const char* operation, const Shape& shape, const Window& window) {
+ConvolutionShape window_over(const char* operation, const Shape& shape, const Window& window) {
   require(shape.rank() == 4 && shape.count() > 0, operation, ": shape ", shape, " is not N x H x W x C images");
   require(window.size > 0 && window.stride > 0 && window.padding >= 0, operation,
           ": the window and stride must be positive, and the padding not negative");

@@ -13,11 +13,13 @@ namespace dren {
 Backend& backend_of(const char* operation, std::initializer_list<std::reference_wrapper<const Tensor>> tensors);
 
 /// `window` over NHWC images of `shape`, keeping their channels.
-Sliding slide(const char* operation, const Shape& shape, const Window& window);
+ConvolutionShape window_over(const char* operation, const Shape& shape, const Window& window);
 
-inline Shape input_shape(const Sliding& shape) { return {shape.batch, shape.height, shape.width, shape.channels}; }
+inline Shape input_shape(const ConvolutionShape& shape) {
+  return {shape.batch, shape.height, shape.width, shape.channels};
+}
 
-inline Shape output_shape(const Sliding& shape) {
+inline Shape output_shape(const ConvolutionShape& shape) {
   return {shape.batch, shape.out_height(), shape.out_width(), shape.out_channels};
 }
 

@@ -8,7 +8,7 @@ Tensor convolve(const Tensor& images, const Tensor& weights, const Tensor& bias,
   Backend& backend = backend_of("convolve", {images, weights, bias.defined() ? bias : weights});
   require(weights.rank() == 4 && weights.size(0) == weights.size(1) && weights.count() > 0,
           "convolve: weights of shape ", weights.shape(), " are not size x size x channels x out_channels");
-  Sliding shape = slide("convolve", images.shape(), {weights.size(0), stride, padding});
+  ConvolutionShape shape = window_over("convolve", images.shape(), {weights.size(0), stride, padding});
   shape.out_channels = weights.size(3);
   require(weights.size(2) == shape.channels, "convolve: images of shape ", images.shape(),
           " do not have the channels of weights of shape ", weights.shape());

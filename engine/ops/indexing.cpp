@@ -40,13 +40,13 @@ Tensor pick(const Tensor& x, const Tensor& indices) {
   return gather("pick", x, 1, indices);
 }
 
-Tensor smallest(const Tensor& x, int64_t count) {
-  Backend& backend = backend_of("smallest", {x});
-  require(x.rank() == 2 && count >= 0 && count <= x.size(1), "smallest: shape ", x.shape(), " is not a matrix with ",
-          count, " columns or more");
-  const Timed timed("smallest", backend, 0);
-  Tensor indices = Tensor::empty({x.size(0), count}, backend, Element::index);
-  if (indices.count() > 0) backend.smallest(x.size(0), x.size(1), count, x.data(), indices.index_data());
+Tensor top_k(const Tensor& x, int64_t k, Extreme extreme) {
+  Backend& backend = backend_of("top_k", {x});
+  require(x.rank() == 2 && k >= 0 && k <= x.size(1), "top_k: shape ", x.shape(), " is not a matrix with ", k,
+          " columns or more");
+  const Timed timed("top_k", backend, 0);
+  Tensor indices = Tensor::empty({x.size(0), k}, backend, Element::index);
+  if (indices.count() > 0) backend.top_k(extreme, x.size(0), x.size(1), k, x.data(), indices.index_data());
   return indices;
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 Tensor pool(const char* operation, Pooling pooling, const Tensor& images, const Window& window) {
   Backend& backend = backend_of(operation, {images});
-  const Sliding shape = slide(operation, images.shape(), window);
+  const ConvolutionShape shape = window_over(operation, images.shape(), window);
   require(2 * window.padding <= window.size, operation, ": the padding is more than half the window");
   const double flops = shape.out_pixels() * shape.patch_size();
 
@@ -33,7 +33,7 @@ Tensor average_pool(const Tensor& images, const Window& window) {
 }
 
 Tensor global_average(const Tensor& images) {
-  const Sliding shape = slide("global_average", images.shape(), {});
+  const ConvolutionShape shape = window_over("global_average", images.shape(), {});
   return mean(reshape(images, {shape.batch, -1, shape.channels}), 1);
 }
 

@@ -53,8 +53,7 @@ Tensor Novelty::operator()(const Tensor& averages, const Tensor& probabilities) 
   const Tensor cosines = matmul(matmul(x, axes_) / length, known_, Transposed::b);
   // A cosine cannot tell a sample from a thousand times itself, so likeness fades beyond three usual lengths.
   const Tensor excess = at_least(reshape(length, {-1}) / (3 * std::sqrt(x.size(1))), 1);
-  const Tensor likeness =
-      relu(mean(pick(cosines, smallest(-cosines, std::min(neighbours, known_.size(0)))), 1)) / excess;
+  const Tensor likeness = relu(mean(pick(cosines, top_k(cosines, std::min(neighbours, known_.size(0)))), 1)) / excess;
   return relu(1 - (probabilities.defined() ? likeness * (1 + max(probabilities, 1)) / 2 : likeness));
 }
 

@@ -29,7 +29,7 @@ void note_lowered_perplexity(const Settings& settings, int64_t samples, const Pr
   }
 }
 
-std::vector<int32_t> most_likely(const Tensor& scores) { return smallest(-scores, 1).indices(); }
+std::vector<int32_t> most_likely(const Tensor& scores) { return top_k(scores, 1).indices(); }
 
 Placement place(const Head& head, const FeatureSet& features, std::span<const int32_t> rows, Backend& backend) {
   const NoGrad no_grad;

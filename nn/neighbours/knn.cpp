@@ -32,7 +32,7 @@ Neighbours nearest_neighbours(const Tensor& points, const Tensor& queries, int64
   for (int64_t first = 0; first < queries.size(0); first += chunk) {
     const Tensor some = slice(queries, 0, first, std::min(first + chunk, queries.size(0))).to(points.backend());
     const Tensor distances = squared_distances(some, points);
-    const Tensor nearest = smallest(distances, found.k);
+    const Tensor nearest = top_k(distances, found.k, Extreme::smallest);
     const std::vector<int32_t> indices = nearest.indices();
     const std::vector<float> values = pick(distances, nearest).values();
     for (size_t i = 0; i < indices.size(); ++i) found.all.push_back({values[i], indices[i]});

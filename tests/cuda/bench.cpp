@@ -52,14 +52,14 @@ void time_networks(const Job& job, Backend& gpu) {
 }
 
 /// Each shape of convolution in a network, with the number of layers that have it.
-std::vector<std::pair<Sliding, int>> layers_of(const Job& job, const char* name) {
+std::vector<std::pair<ConvolutionShape, int>> layers_of(const Job& job, const char* name) {
   const FrozenNetwork network = ResNet(Scope::random(0), job.layout(name)).freeze(job.size, job.size);
-  std::vector<Sliding> shapes = network.shapes();
-  std::vector<std::pair<Sliding, int>> layers;
+  std::vector<ConvolutionShape> shapes = network.shapes();
+  std::vector<std::pair<ConvolutionShape, int>> layers;
   std::map<std::vector<int64_t>, size_t> positions;
   for (size_t i = 0; i < shapes.size(); ++i) {
     if (network.steps[i].kind != PlanStep::Kind::convolution) continue;
-    Sliding& s = shapes[i];
+    ConvolutionShape& s = shapes[i];
     s.batch = job.batch;
     const auto [entry, is_new] =
         positions.insert({{s.height, s.channels, s.out_channels, s.window.size, s.window.stride}, layers.size()});
@@ -69,7 +69,7 @@ std::vector<std::pair<Sliding, int>> layers_of(const Job& job, const char* name)
   return layers;
 }
 
-void time_layer(const Job& job, const Sliding& s, Backend& gpu) {
+void time_layer(const Job& job, const ConvolutionShape& s, Backend& gpu) {
   const Tensor x = noise(s.batch * s.height * s.width * s.channels, gpu);
   const Tensor weights = noise(s.patch_size() * s.out_channels, gpu);
   const Tensor dy = noise(s.out_pixels() * s.out_channels, gpu);
@@ -116,7 +116,7 @@ void time_layers(const Job& job, Backend& gpu) {
 
 /// On the stem's output, the largest array in a ResNet18.
 void time_memory(const Job& job, Backend& gpu) {
-  const Sliding stem{job.batch, job.size / 2, job.size / 2, job.width, job.width, {3, 2, 1}};
+  const ConvolutionShape stem{job.batch, job.size / 2, job.size / 2, job.width, job.width, {3, 2, 1}};
   const int64_t rows = stem.batch * stem.height * stem.width;
   const int64_t count = rows * stem.channels;
   const Tensor x = noise(count, gpu);

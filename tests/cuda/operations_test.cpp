@@ -20,7 +20,7 @@ class Operations : public GpuTest {
     }
   }
 
-  OperationCase convolution(const Sliding& s) {
+  OperationCase convolution(const ConvolutionShape& s) {
     const Window window = s.window;
     return {text("convolve ", Shape{s.batch, s.height, s.width, s.channels}, " to ", s.out_channels, " by ",
                  Shape{window.size, window.stride, window.padding}),
@@ -65,11 +65,11 @@ TEST_F(Operations, TableMatchesFiniteDifferences) {
 }
 
 TEST_F(Operations, ConvolutionsOfAwkwardSizesGiveTheSameBitsOnEveryTile) {
-  const std::vector<Sliding> shapes = {
+  const std::vector<ConvolutionShape> shapes = {
       {1, 1, 1, 1, 1, {1, 1, 0}},     {1, 1, 1, 4, 4, {5, 1, 2}},    {3, 9, 10, 4, 132, {3, 1, 1}},
       {1, 257, 1, 36, 68, {1, 1, 0}}, {2, 8, 11, 132, 5, {3, 2, 0}}, {1, 10, 9, 5, 6, {4, 3, 3}},
       {1, 2, 9, 8, 8, {2, 4, 1}},     {2, 6, 6, 12, 12, {1, 2, 2}},  {1, 23, 20, 1, 9, {7, 2, 3}}};
-  for (const Sliding& shape : shapes) {
+  for (const ConvolutionShape& shape : shapes) {
     const OperationCase test = convolution(shape);
     expect_as_on_the_cpu(test, gpu_in_fp32);
     expect_as_on_the_cpu(test, gpu, tf32_tolerance);
@@ -94,12 +94,12 @@ TEST_F(Operations, Tf32HasNoBias) {
 
 TEST_F(Operations, LayersOfFullSizeMatchTheCpu) {
   if (emulated) GTEST_SKIP() << "too slow without a GPU";
-  for (const Sliding& shape : {Sliding{16, 224, 224, 3, 64, {7, 2, 3}},
-                               {32, 56, 56, 64, 64, {3, 1, 1}},
-                               {32, 56, 56, 64, 128, {3, 2, 1}},
-                               {32, 28, 28, 512, 1024, {1, 2, 0}},
-                               {128, 7, 7, 512, 512, {3, 1, 1}},
-                               {128, 7, 7, 2048, 32, {1, 1, 0}}}) {
+  for (const ConvolutionShape& shape : {ConvolutionShape{16, 224, 224, 3, 64, {7, 2, 3}},
+                                        {32, 56, 56, 64, 64, {3, 1, 1}},
+                                        {32, 56, 56, 64, 128, {3, 2, 1}},
+                                        {32, 28, 28, 512, 1024, {1, 2, 0}},
+                                        {128, 7, 7, 512, 512, {3, 1, 1}},
+                                        {128, 7, 7, 2048, 32, {1, 1, 0}}}) {
     expect_as_on_the_cpu(convolution(shape), gpu, tf32_tolerance);
     expect_as_on_the_cpu(convolution(shape), gpu_in_fp32, 1e-4);
   }
@@ -133,7 +133,7 @@ TEST_F(Operations, RowsKeepTheirBitsInAnyBatch) {
 
 TEST_F(Operations, SpecialValuesAreOrderedAndKept) {
   const Tensor row = Tensor::from({NAN, 0.0F, -0.0F, INFINITY, -NAN, -2, -INFINITY, 1e-42F}, {1, 8}, gpu);
-  EXPECT_EQ(smallest(row, 8).indices(), (std::vector<int32_t>{6, 5, 1, 2, 7, 3, 0, 4}));
+  EXPECT_EQ(top_k(row, 8, Extreme::smallest).indices(), (std::vector<int32_t>{6, 5, 1, 2, 7, 3, 0, 4}));
   EXPECT_TRUE(std::isnan(max(row, 1).item()));
 
   const std::vector<int32_t> indices = {-1, 0, 1, INT32_MAX, INT32_MIN, 0x7f800001, 5, 6};

@@ -138,7 +138,7 @@ TEST(Operations, KeepExpAndLogAccurateOverTheirWholeRange) {
     EXPECT_THAT(exp(edges).values(), ElementsAre(0, INFINITY, IsNan(), 1, 1));
     EXPECT_THAT(log(edges).values(), ElementsAre(IsNan(), INFINITY, IsNan(), -INFINITY, FloatEq(std::log(1e-42F))));
     EXPECT_THAT(relu(edges).values()[2], IsNan());
-    EXPECT_THAT(smallest(reshape(edges, {1, 5}), 5).indices(), ElementsAre(0, 3, 4, 1, 2));
+    EXPECT_THAT(top_k(reshape(edges, {1, 5}), 5, Extreme::smallest).indices(), ElementsAre(0, 3, 4, 1, 2));
   }
 }
 

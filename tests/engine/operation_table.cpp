@@ -206,10 +206,12 @@ void add_layout(Table& table) {
       "pick several", {parameter({7, 4, 2}), indices({7, 5}, 4)}, [](Tensors t) { return pick(t[0], t[1]); }, {7, 5, 2},
       [](Arrays a, const Index& i) { return selected(a[0], 1, i, a[1][{i[0], i[1]}]); });
   for (const int64_t count : {1, 7, 333}) {
-    table.push_back({text("smallest ", count, " with ties"),
+    table.push_back({text("top_k smallest ", count, " with ties"),
                      {relu(constant({5, 333}, -0.01F, 1))},
-                     [=](Tensors t) { return smallest(t[0], count); },
+                     [=](Tensors t) { return top_k(t[0], count, Extreme::smallest); },
                      [=](Arrays a) { return naive::smallest(a[0], count); }});
+    table.push_back({text("top_k largest ", count, " with ties"), table.back().inputs,
+                     [=](Tensors t) { return top_k(-t[0], count); }, table.back().reference});
   }
 }
 
@@ -235,17 +237,17 @@ void add_products(Table& table) {
 }
 
 void add_windows(Table& table) {
-  const auto describe = [](const Sliding& s) {
+  const auto describe = [](const ConvolutionShape& s) {
     return text(' ', s.batch, 'x', s.height, 'x', s.width, 'x', s.channels, " to ", s.out_channels, " window ",
                 s.window.size, " stride ", s.window.stride, " padding ", s.window.padding);
   };
-  const std::vector<Sliding> convolutions = {
+  const std::vector<ConvolutionShape> convolutions = {
       {2, 4, 5, 2, 3, {3, 1, 1}},    {1, 5, 4, 3, 2, {3, 2, 1}},    {2, 3, 3, 5, 7, {1, 1, 0}},
       {1, 7, 6, 2, 3, {2, 3, 2}},    {2, 15, 13, 3, 20, {7, 2, 3}}, {2, 7, 7, 24, 72, {1, 2, 0}},
       {1, 6, 5, 200, 9, {3, 2, 1}},  {1, 3, 2, 600, 40, {1, 1, 0}}, {1, 5, 5, 8, 16, {3, 1, 0}},
       {2, 7, 6, 16, 16, {3, 1, 1}},  {1, 5, 4, 32, 80, {3, 1, 1}},  {1, 14, 3, 48, 16, {3, 1, 1}},
       {130, 3, 3, 16, 16, {3, 1, 1}}};
-  for (const Sliding& s : convolutions) {
+  for (const ConvolutionShape& s : convolutions) {
     const bool has_bias = s.batch == 2;
     table.push_back(
         {"convolve" + describe(s),
@@ -257,8 +259,8 @@ void add_windows(Table& table) {
          }});
     if (has_bias) table.back().inputs.push_back(parameter({s.out_channels}));
   }
-  for (const Sliding& s :
-       {Sliding{2, 5, 6, 3, 3, {3, 2, 1}}, {2, 7, 7, 37, 37, {4, 2, 0}}, {1, 5, 3, 2, 2, {2, 3, 1}}}) {
+  for (const ConvolutionShape& s :
+       {ConvolutionShape{2, 5, 6, 3, 3, {3, 2, 1}}, {2, 7, 7, 37, 37, {4, 2, 0}}, {1, 5, 3, 2, 2, {2, 3, 1}}}) {
     const Shape shape = {s.batch, s.height, s.width, s.channels};
     const auto maxima = [=](Tensors t) { return max_pool(t[0], s.window); };
     const auto plain_maxima = [=](Arrays a) { return naive::pool(Pooling::max, a[0], s.window); };

@@ -20,7 +20,7 @@ class RandomShapes : public ::testing::Test {
   Tensor parameter(const Shape& shape) { return Tensor::uniform(shape, 0.5F, 1.5F, random).as_parameter(); }
 
   /// One in three suits Winograd's algorithm.
-  Sliding convolution() {
+  ConvolutionShape convolution() {
     if (random.below(3) == 0) {
       return {between(1, 2), between(3, 9), between(3, 6), 16 * between(1, 2), 16 * between(1, 3), {3, 1, 1}};
     }
@@ -39,7 +39,7 @@ class RandomShapes : public ::testing::Test {
 
 TEST_F(RandomShapes, ConvolveAsTheFormulaDoes) {
   for (int trial = 0; trial < 60; ++trial) {
-    const Sliding s = convolution();
+    const ConvolutionShape s = convolution();
     expect_right({text("convolution ", trial),
                   {parameter({s.batch, s.height, s.width, s.channels}),
                    parameter({s.window.size, s.window.size, s.channels, s.out_channels})},
@@ -50,7 +50,7 @@ TEST_F(RandomShapes, ConvolveAsTheFormulaDoes) {
 
 TEST_F(RandomShapes, RoundToInt16WithinAFewThousandths) {
   for (int trial = 0; trial < 60; ++trial) {
-    const Sliding s = convolution();
+    const ConvolutionShape s = convolution();
     const Tensor weights = Tensor::normal({s.window.size, s.window.size, s.channels, s.out_channels}, 1, random);
     const PlanStep step = {.window = s.window,
                            .out_channels = s.out_channels,

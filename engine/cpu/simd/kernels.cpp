@@ -12,39 +12,8 @@
 
 namespace dren::host::DREN_ISA {
 
-extern constinit const Kernels kernels = {
-    .name = DREN_ISA_NAME,
-    .lanes = lanes,
-    .wide_panel = wide_vectors * lanes,
-    .int16_pays = int16_pays,
-    .multiply = multiply,
-    .copy = copy,
-    .transpose = transpose,
-    .to_half = to_half,
-    .from_half = from_half,
-    .round_rows = round_rows,
-    .round_panel = round_panel,
-    .round_scaled = round_scaled,
-    .longest_piece = longest_piece,
-    .winograd_input = transform_channels<points::input, 6>,
-    .winograd_output_gradient = transform_channels<points::output_gradient, 4>,
-    .winograd_filter_gradient = transform_channels<points::filter_gradient, 6>,
-    .winograd_filter = winograd_filter,
-    .winograd_multiply_few = winograd_multiply_few,
-    .winograd_output = winograd_output,
-    .formula = formula,
-    .reduce = reduce,
-    .adam = adam,
-    .pool = pool,
-    .add_pool_gradient = add_pool_gradient,
-    .add_moments = add_moments,
-    .normalise = normalise,
-    .add_normalise_sums = add_normalise_sums,
-    .normalise_gradient = normalise_gradient,
-    .soft_bins = soft_bins,
-    .add_soft_bins_gradient = add_soft_bins_gradient,
-    .gaussian_weights = gaussian_weights,
-    .student_t_forces = student_t_forces,
-};
+#define DREN_ADDRESS(result, name, ...) name,
+extern constinit const Kernels kernels = {DREN_ISA_NAME, lanes, (wide_vectors * lanes), int16_pays,
+                                          DREN_KERNELS(DREN_ADDRESS)};
 
 }  // namespace dren::host::DREN_ISA

@@ -98,6 +98,10 @@ template <auto transform, int in>
   }
 }
 
+constexpr auto winograd_input = transform_channels<points::input, 6>;
+constexpr auto winograd_output_gradient = transform_channels<points::output_gradient, 4>;
+constexpr auto winograd_filter_gradient = transform_channels<points::filter_gradient, 6>;
+
 template <class Vector>
 [[gnu::flatten]] void transform_filters(int64_t steps, const float* taps, float* cells, int64_t step_stride,
                                         int64_t cell_stride) {

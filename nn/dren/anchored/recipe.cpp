@@ -50,7 +50,7 @@ class AnchoredHead : public Head {
  private:
   Tensor anchor_of(const Tensor& logits, int64_t count) const {
     if (anchors_ == 1) return Tensor::from_indices(std::vector<int32_t>(count), {count}, map_.backend());
-    return smallest(-logits, 1).viewed_as({count});
+    return top_k(logits, 1).viewed_as({count});
   }
 
   AnchorMap::Lesson lesson_from(const FeatureSet& features, const Examples& examples) const {
@@ -64,7 +64,7 @@ class AnchoredHead : public Head {
     }
     for_each_batch(examples.rows, 256, [&](std::span<const int32_t> rows) {
       const Tensor logits = (*gate_)(features.averages(rows).to(map_.backend()));
-      const std::vector<int32_t> best = smallest(-logits, std::min(choices_taught, anchors_)).indices();
+      const std::vector<int32_t> best = top_k(logits, std::min(choices_taught, anchors_)).indices();
       lesson.choices.insert(lesson.choices.end(), best.begin(), best.end());
     });
     return lesson;

@@ -27,7 +27,7 @@ int64_t finetune_memory(const ResNet& trunk, int64_t size, int64_t batch) {
   int64_t weights = 0;
   int64_t maps = size * size * 3;
   for (const auto& [name, tensor] : trunk.parameters()) weights += tensor.count();
-  for (const Sliding& step : trunk.freeze(size, size).shapes())
+  for (const ConvolutionShape& step : trunk.freeze(size, size).shapes())
     maps += step.out_height() * step.out_width() * step.out_channels;
   return (copies_of_weights * weights + copies_of_maps * maps * batch) * static_cast<int64_t>(sizeof(float));
 }

@@ -1,6 +1,6 @@
 // Machines that are missing something, or whose GPU is wrong or small.
 
-#include <dren/engine/cuda/open.h>
+#include <dren/engine/cuda/backend.h>
 #include <dren/engine/ops.h>
 #include <dren/nn/resnet.h>
 
@@ -43,7 +43,8 @@ TEST_F(Machines, WithoutAUsableGpuSayWhy) {
 
 TEST_F(Machines, WithAWrongKernelFailTheSelfCheck) {
   struct ForgetsTheBias : cuda::CudaBackend {
-    void convolve(const Sliding& shape, const float* x, const float* weights, const float*, float* y) override {
+    void convolve(const ConvolutionShape& shape, const float* x, const float* weights, const float*,
+                  float* y) override {
       CudaBackend::convolve(shape, x, weights, nullptr, y);
     }
   } forgets;
