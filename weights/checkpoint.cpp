@@ -2,7 +2,8 @@
 #include <dren/data/io/files.h>
 #include <dren/weights/checkpoint.h>
 #include <dren/weights/formats.h>
-#include <dren/weights/header.h>
+
+#include <algorithm>
 
 namespace dren {
 namespace weights {
@@ -43,11 +44,16 @@ StoredTensors list_checkpoint(std::string_view bytes) {
   return format == Format::pytorch_zip ? list_pytorch_zip(bytes) : list_pytorch_stream(bytes);
 }
 
-MappedFile open_checkpoint(const std::filesystem::path& path) {
+std::string read_weights_file(const std::filesystem::path& path) {
   if (const std::string start = read_file(path, 9); is_safetensors(start)) {
     naming_file(path, [&] { require_header_size(ByteReader(start).read<uint64_t>()); });
   }
-  return MappedFile(path);
+  return read_file(path);
+}
+
+std::filesystem::path config_path(std::filesystem::path weights) {
+  const bool in_model_folder = std::ranges::count(hub_file_names, weights.filename().native()) > 0;
+  return in_model_folder ? weights.replace_filename("config.json") : weights.replace_extension(".config.json");
 }
 
 }  // namespace weights

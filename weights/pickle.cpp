@@ -1,4 +1,4 @@
-#include <dren/weights/header.h>
+#include <dren/weights/formats.h>
 #include <dren/weights/pickle.h>
 
 #include <algorithm>

@@ -2,9 +2,7 @@
 // and each storage is a reference, ("storage", type, key, device, count), to bytes that lie outside the pickle.
 
 #include <dren/weights/formats.h>
-#include <dren/weights/header.h>
 #include <dren/weights/pickle.h>
-#include <dren/weights/zip.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,7 +1,6 @@
 #include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
 #include <dren/weights/formats.h>
-#include <dren/weights/header.h>
 #include <dren/weights/safetensors.h>
 
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 #include <dren/data/io/bytes.h>
 #include <dren/engine/half.h>
 #include <dren/engine/parallel.h>
-#include <dren/weights/header.h>
+#include <dren/weights/formats.h>
 #include <dren/weights/stored.h>
 
 #include <algorithm>

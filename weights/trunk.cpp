@@ -1,79 +1,20 @@
-// Finding a ResNet's trunk among a checkpoint's tensors, whoever named them.
+// Finding a trunk among a checkpoint's tensors, whoever named them.
 
-#include <dren/data/io/files.h>
 #include <dren/weights/formats.h>
-#include <dren/weights/header.h>
 #include <dren/weights/pretrained.h>
+
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 
 namespace dren {
 namespace weights {
 namespace {
 
-/// timm's names are torchvision's; those of transformers are these.
-constexpr auto renamings = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"embedder.embedder.convolution.", "conv1."},
-    {"embedder.embedder.normalization.", "bn1."},
-    {"encoder.stages.0.layers.", "layer1."},
-    {"encoder.stages.1.layers.", "layer2."},
-    {"encoder.stages.2.layers.", "layer3."},
-    {"encoder.stages.3.layers.", "layer4."},
-    {".layer.0.convolution.", ".conv1."},
-    {".layer.1.convolution.", ".conv2."},
-    {".layer.2.convolution.", ".conv3."},
-    {".layer.0.normalization.", ".bn1."},
-    {".layer.1.normalization.", ".bn2."},
-    {".layer.2.normalization.", ".bn3."},
-    {".shortcut.convolution.", ".downsample.0."},
-    {".shortcut.normalization.", ".downsample.1."},
-});
-
-StoredTensors under_torchvision_names(const StoredTensors& tensors) {
-  StoredTensors renamed;
-  for (const auto& [original, tensor] : tensors) {
-    std::string name = original;
-    for (const auto& [from, to] : renamings) {
-      if (const size_t at = name.find(from); at != std::string::npos) name.replace(at, from.size(), to);
-    }
-    if (!name.ends_with("num_batches_tracked")) renamed[name] = tensor;
-  }
-  return renamed;
-}
-
-/// What stands before the trunk's names: nothing, "module.", "state_dict.backbone." and so on.
-std::string find_prefix(const StoredTensors& tensors) {
-  constexpr std::string_view landmark = "layer1.0.conv1.weight";
-  require(!tensors.empty(), "it holds no tensors");
-  std::vector<std::string> prefixes;
-  for (const auto& [name, tensor] : tensors) {
-    if (name.ends_with(landmark)) prefixes.push_back(name.substr(0, name.size() - landmark.size()));
-  }
-  require(!prefixes.empty(), "it holds no ResNet: none of its tensors, such as ", printable(tensors.begin()->first),
-          ", is the ", landmark, " of one");
-  if (prefixes.size() == 1) return prefixes[0];
-
-  // Training scripts often save a running average beside the model itself, which goes under one of these keys.
-  const auto is_the_model = [](const std::string& prefix) {
-    return prefix.starts_with("state_dict.") || prefix.starts_with("model_state_dict.") || prefix.starts_with("model.");
-  };
-  require(std::ranges::count_if(prefixes, is_the_model) == 1, "it holds several ResNets, under \"",
-          printable(prefixes[0]), "\" and \"", printable(prefixes[1]), "\"; save the one you want by itself");
-  return *std::ranges::find_if(prefixes, is_the_model);
-}
-
-/// Leaves out the classifier, the optimiser's state and whatever else was saved.
-StoredTensors trunk_under(const std::string& prefix, const StoredTensors& tensors) {
-  StoredTensors trunk;
-  for (const auto& [name, tensor] : tensors) {
-    for (const char* part : {"conv1.", "bn1.", "layer1.", "layer2.", "layer3.", "layer4."}) {
-      if (name.starts_with(prefix + part)) trunk[name.substr(prefix.size())] = tensor;
-    }
-  }
-  return trunk;
-}
+using Json = nlohmann::json;
 
 struct Architecture {
   std::array<int, 4> blocks = {};
@@ -105,16 +46,8 @@ Architecture architecture_of(const StoredTensors& trunk) {
   return found;
 }
 
-std::string name_of(const Architecture& architecture) {
-  for (const auto& [name, known] : architectures) {
-    if (known == architecture) return std::string(name);
-  }
-  const auto [a, b, c, d] = architecture.blocks;
-  return text("ResNet with ", a, ", ", b, ", ", c, " and ", d, " blocks");
-}
-
 /// A tensor too many is as wrong as one too few: a variant such as SE-ResNet has all of the plain network's tensors.
-void require_exactly(const Architecture& architecture, StoredTensors unclaimed) {
+void require_exactly(std::string_view backbone, const Architecture& architecture, StoredTensors unclaimed) {
   const auto claim = [&](const std::string& name) {
     require(unclaimed.erase(name) == 1, "the tensor ", name, " is missing");
   };
@@ -132,8 +65,145 @@ void require_exactly(const Architecture& architecture, StoredTensors unclaimed) 
     }
   }
   if (unclaimed.empty()) return;
-  throw InputError(text("it holds a variant of ", name_of(architecture), ": the plain network has no tensor ",
+  throw InputError(text("it holds a variant of ", backbone, ": the plain network has no tensor ",
                         printable(unclaimed.begin()->first)));
+}
+
+/// A ResNet34 has every tensor of a ResNet18, in the same shape, so only a count of the blocks tells them apart.
+std::string identify_resnet(const StoredTensors& trunk, const Json& config) {
+  const Architecture architecture = architecture_of(trunk);
+  const auto known = std::ranges::find(architectures, architecture, [](const auto& row) { return row.second; });
+  const auto [a, b, c, d] = architecture.blocks;
+  require(known != architectures.end(), "it holds a ResNet with ", a, ", ", b, ", ", c, " and ", d,
+          " blocks, which is none of ResNet18, 34, 50, 101 and 152");
+  const std::string backbone(known->first);
+  require_exactly(backbone, architecture, trunk);
+
+  // Some variants have a plain ResNet's tensors and compute something else, which only the configuration tells.
+  // timm names it: "tv_resnet50" is plain, and "resnetblur50" is not. transformers has switches.
+  const std::string name = config.value("architecture", Json()).dump();
+  const size_t at = name.find("resnet");
+  const size_t after = at == std::string::npos ? at : name.find_first_not_of("0123456789", at + 6);
+  require(after == std::string::npos || std::isalpha(static_cast<unsigned char>(name[after])) == 0,
+          "its config.json says that it is a ", printable(name), ", which has the tensors of ", backbone,
+          " but other layers");
+  const Json usual = {
+      {"downsample_in_bottleneck", false}, {"downsample_in_first_stage", false}, {"hidden_act", "relu"}};
+  for (const auto& [key, value] : usual.items()) {
+    require(config.value("model_type", Json()) != "resnet" || config.value(key, value) == value,
+            "its config.json changes ", key, ", so it has the tensors of ", backbone, " but other layers");
+  }
+  return backbone;
+}
+
+/// Networks that differ only in size.
+struct Family {
+  /// How the names of the trunk's tensors begin. The classifier, the optimiser's state and the rest are left out.
+  std::vector<std::string_view> parts;
+  /// Gives the backbone's name, or throws InputError. `config` is the model's config.json, or an empty object.
+  std::string (*identify)(const StoredTensors& trunk, const Json& config);
+};
+
+/// One library's names for a family's tensors.
+struct Naming {
+  const Family* family;
+  std::string_view landmark;  ///< A name that gives it away. What stands before it is the prefix of the whole trunk.
+  /// Applied in turn, once the prefix is off. Those that begin with a dot match anywhere, and the others at the start.
+  std::vector<std::pair<std::string_view, std::string_view>> renamings;
+};
+
+const Family resnet = {{"conv1.", "bn1.", "layer1.", "layer2.", "layer3.", "layer4."}, identify_resnet};
+
+/// The first whose landmark is found applies.
+const std::vector<Naming> namings = {
+    // torchvision and timm.
+    {&resnet, "layer1.0.conv1.weight", {}},
+    // transformers.
+    {&resnet,
+     "encoder.stages.0.layers.0.layer.0.convolution.weight",
+     {{"embedder.embedder.convolution.", "conv1."},
+      {"embedder.embedder.normalization.", "bn1."},
+      {"encoder.stages.0.layers.", "layer1."},
+      {"encoder.stages.1.layers.", "layer2."},
+      {"encoder.stages.2.layers.", "layer3."},
+      {"encoder.stages.3.layers.", "layer4."},
+      {".layer.0.convolution.", ".conv1."},
+      {".layer.1.convolution.", ".conv2."},
+      {".layer.2.convolution.", ".conv3."},
+      {".layer.0.normalization.", ".bn1."},
+      {".layer.1.normalization.", ".bn2."},
+      {".layer.2.normalization.", ".bn3."},
+      {".shortcut.convolution.", ".downsample.0."},
+      {".shortcut.normalization.", ".downsample.1."}}},
+    // torchvision's children in an nn.Sequential, as fastai and RadImageNet save them.
+    {&resnet,
+     "4.0.conv1.weight",
+     {{"0.", "conv1."}, {"1.", "bn1."}, {"4.", "layer1."}, {"5.", "layer2."}, {"6.", "layer3."}, {"7.", "layer4."}}},
+};
+
+/// Chooses among the trunks of one checkpoint, by their prefixes.
+std::string preferred(std::vector<std::string> prefixes) {
+  const auto prefer = [&](const auto& wanted) {
+    if (std::ranges::any_of(prefixes, wanted)) std::erase_if(prefixes, std::not_fn(wanted));
+  };
+  // Training scripts often save a running average beside the model itself, which goes under one of these keys.
+  prefer([](const std::string& prefix) {
+    return prefix.starts_with("state_dict.") || prefix.starts_with("model_state_dict.") || prefix.starts_with("model.");
+  });
+  // Self-supervised methods train two networks, and use this one afterwards: DINO, MoCo, and MoCo v3.
+  for (const char* key : {".teacher.", ".encoder_q.", ".base_encoder."}) {
+    prefer([&](const std::string& prefix) { return ('.' + prefix).find(key) != std::string::npos; });
+  }
+  if (prefixes.size() == 1) return prefixes[0];
+  throw InputError(text("it holds several trunks, under \"", printable(prefixes[0]), "\" and \"",
+                        printable(prefixes[1]), "\"; save the one you want by itself"));
+}
+
+StoredTensors renamed_trunk(const StoredTensors& tensors, const std::string& prefix, const Naming& naming) {
+  StoredTensors trunk;
+  for (const auto& [original, tensor] : tensors) {
+    if (!original.starts_with(prefix) || original.ends_with("num_batches_tracked")) continue;
+    std::string name = original.substr(prefix.size());
+    for (const auto& [from, to] : naming.renamings) {
+      const size_t at = name.find(from);
+      if (at == 0 || (at != std::string::npos && from.starts_with('.'))) name.replace(at, from.size(), to);
+    }
+    if (std::ranges::any_of(naming.family->parts, [&](auto part) { return name.starts_with(part); })) {
+      trunk[name] = tensor;
+    }
+  }
+  return trunk;
+}
+
+Json read_config(const std::filesystem::path& weights) {
+  const std::filesystem::path file = config_path(weights);
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(file, ignored)) return Json::object();
+  // Only its top level matters, and so nothing deeper is kept.
+  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) { return depth <= 1; };
+  Json config = Json::parse(read_file(file, most_header_bytes), is_shallow, false);
+  return config.is_object() ? std::move(config) : Json::object();
+}
+
+struct StoredTrunk {
+  std::string backbone;
+  StoredTensors tensors;
+};
+
+StoredTrunk find_trunk(std::string_view bytes, const Json& config) {
+  const StoredTensors all = list_checkpoint(bytes);
+  require(!all.empty(), "it holds no tensors");
+  for (const Naming& naming : namings) {
+    std::vector<std::string> prefixes;
+    for (const auto& [name, tensor] : all) {
+      if (name.ends_with(naming.landmark)) prefixes.push_back(name.substr(0, name.size() - naming.landmark.size()));
+    }
+    if (prefixes.empty()) continue;
+    StoredTensors trunk = renamed_trunk(all, preferred(prefixes), naming);
+    return {naming.family->identify(trunk, config), std::move(trunk)};
+  }
+  throw InputError(text("it holds no ResNet or other trunk that dren knows; its tensors have names such as ",
+                        printable(all.begin()->first)));
 }
 
 bool is_finite(const Tensor& tensor) {
@@ -141,25 +211,24 @@ bool is_finite(const Tensor& tensor) {
          std::all_of(tensor.data(), tensor.data() + tensor.count(), [](float value) { return std::isfinite(value); });
 }
 
-NamedTensors parse_trunk(std::string_view bytes, std::string_view backbone) {
-  const StoredTensors all = under_torchvision_names(list_checkpoint(bytes));
-  const StoredTensors trunk = trunk_under(find_prefix(all), all);
-  // A ResNet34 has every tensor of a ResNet18, in the same shape, so only a count of the blocks tells them apart.
-  const Architecture architecture = architecture_of(trunk);
-  require(name_of(architecture) == backbone, "it holds a ", name_of(architecture), ", but the backbone is ", backbone);
-  require_exactly(architecture, trunk);
-  NamedTensors tensors = load(trunk, bytes.size());
-  for (const auto& [name, tensor] : tensors) {
-    require(is_finite(tensor), "the tensor ", name, " holds values that are not finite real numbers");
-  }
-  return tensors;
-}
-
 }  // namespace
 }  // namespace weights
 
+std::string backbone_in(const std::filesystem::path& path) {
+  return weights::parse_file(
+      path, [&](std::string_view bytes) { return weights::find_trunk(bytes, weights::read_config(path)).backbone; });
+}
+
 NamedTensors read_trunk(const std::filesystem::path& path, std::string_view backbone) {
-  return weights::parse_file(path, [&](std::string_view bytes) { return weights::parse_trunk(bytes, backbone); });
+  return weights::parse_file(path, [&](std::string_view bytes) {
+    const weights::StoredTrunk trunk = weights::find_trunk(bytes, weights::read_config(path));
+    require(trunk.backbone == backbone, "it holds a ", trunk.backbone, ", but the backbone is ", backbone);
+    NamedTensors tensors = weights::load(trunk.tensors, bytes.size());
+    for (const auto& [name, tensor] : tensors) {
+      require(weights::is_finite(tensor), "the tensor ", name, " holds values that are not finite real numbers");
+    }
+    return tensors;
+  });
 }
 
 }  // namespace dren

@@ -1,8 +1,7 @@
 // A zip file is read from its end: a last record points to a directory, whose entries point to the files.
 
 #include <dren/data/io/bytes.h>
-#include <dren/weights/header.h>
-#include <dren/weights/zip.h>
+#include <dren/weights/formats.h>
 
 #include <algorithm>
 

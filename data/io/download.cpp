@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <chrono>
 #include <thread>
 
@@ -65,21 +66,46 @@ std::string fault_in(const fs::path& file, const Download& source) {
   return "";
 }
 
+/// The status of the server's refusal, which ends curl's message; 0 if there was none.
+int http_status(const ProgramResult& curl) {
+  constexpr std::string_view before = "returned error: ";
+  const size_t at = curl.errors.rfind(before);
+  int status = 0;
+  if (curl.status == http_error && at != std::string::npos) {
+    std::from_chars(&curl.errors[at + before.size()], std::to_address(curl.errors.end()), status);
+  }
+  return status;
+}
+
+bool is_temporary(int http_status) { return http_status == 408 || http_status == 429 || http_status >= 500; }
+
+ProgramResult transfer_with_retries(const Download& source, const fs::path& partial, const Progress& progress) {
+  constexpr int retries = 4;
+  for (int attempt = 0;; ++attempt) {
+    ProgramResult result = transfer(source, partial, progress);
+    if (attempt == retries || !is_temporary(http_status(result))) return result;
+    progress.step("waiting for a busy server", attempt, retries);
+    std::this_thread::sleep_for(std::chrono::duration<double>(source.retry_seconds * (1 << attempt)));
+  }
+}
+
 /// Leaves a whole, checked file in `partial`, or throws. Bytes that may still be of use are kept.
 void complete(const Download& source, const fs::path& partial, const Progress& progress) {
   const bool resumed = fs::exists(partial);
-  const auto [status, errors] = transfer(source, partial, progress);
-  const std::string fault = status == 0 ? fault_in(partial, source) : errors;
-  if (status == 0 && fault.empty()) return;
+  const ProgramResult curl = transfer_with_retries(source, partial, progress);
+  const std::string fault = curl.status == 0 ? fault_in(partial, source) : curl.errors;
+  if (curl.status == 0 && fault.empty()) return;
 
-  const bool earlier_bytes_unusable = status == 0 || status == cannot_resume || errors.ends_with("416");
+  const bool earlier_bytes_unusable = curl.status == 0 || curl.status == cannot_resume || http_status(curl) == 416;
   if (earlier_bytes_unusable || !source.resume) fs::remove(partial);
   if (earlier_bytes_unusable && resumed) return complete(source, partial, progress);
 
-  if (status == 0) throw Error(source.url + ": the download was thrown away: " + fault);
-  const std::string message = text(source.url, ": the download ", status == too_slow ? "stalled: " : "failed: ", fault,
-                                   fs::exists(partial) ? "; the next try carries on from here" : "");
-  if (status == http_error) throw NotServed(message);
+  if (curl.status == 0) throw WrongFile(source.url + ": the download was thrown away: " + fault);
+  const std::string message =
+      text(source.url, ": the download ", curl.status == too_slow ? "stalled: " : "failed: ", fault,
+           fs::exists(partial) ? "; the next try carries on from here" : "");
+  if (is_temporary(http_status(curl))) throw Error(message + "; the server is busy or down, so try again later");
+  if (curl.status == http_error) throw NotServed(message);
   throw Error(message);
 }
 

@@ -20,10 +20,16 @@ struct Download {
   bool resume = true;
   int64_t most_bytes = int64_t{2} << 30;  ///< Stops a server that sends without end.
   int patience_seconds = 60;              ///< For connecting, and for a transfer slower than 1 kB/s.
+  double retry_seconds = 0.5;             ///< The first of four waits for a busy server. Each is twice the last.
 };
 
-/// Thrown when the server answers with an HTTP error such as 404, as opposed to not answering.
+/// Thrown when the server says that it has no such file for us, as with 404. One that is only busy is asked again.
 struct NotServed : Error {
+  using Error::Error;
+};
+
+/// Thrown when a whole file came, and failed its checks.
+struct WrongFile : Error {
   using Error::Error;
 };
 

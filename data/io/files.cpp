@@ -16,13 +16,16 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view temporary_suffix = ".dren-partial";
 
-/// Reports the system call that has just failed. Running out of room is not the fault of the user's input.
+/// Reports the system call that has just failed. Running out of disk space or memory is not the file's fault.
 [[noreturn]] void fail(const fs::path& path, std::string_view action) {
   const int code = errno;
   const std::string start = text(path.string(), ": cannot ", action, ": ");
   if (code == ENOSPC) throw Error(start + "the disk is full");
   const std::string message = start + std::generic_category().message(code);
-  if (code == EDQUOT || code == EFBIG || code == EIO || code == EPIPE) throw Error(message);
+  if (code == ENOMEM) throw OutOfMemory(message);
+  for (const int outside : {EDQUOT, EFBIG, EIO, EPIPE, EMFILE, ENFILE}) {
+    if (code == outside) throw Error(message);
+  }
   throw InputError(message);
 }
 
@@ -48,7 +51,12 @@ Descriptor::~Descriptor() {
 
 std::string read_file(const fs::path& path, size_t most) {
   const auto [file, size] = open_to_read(path);
-  std::string bytes(std::min(size, most), '\0');
+  std::string bytes;
+  try {
+    bytes.resize(std::min(size, most));
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory(path.string() + ": there is not enough memory to read it");
+  }
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t count = read(file.number(), bytes.data() + done, bytes.size() - done);
     if (count < 0 && errno != EINTR) fail(path, "read it");
@@ -87,11 +95,16 @@ AtomicFile::AtomicFile(fs::path path, WriteOptions options) : path_(std::move(pa
     require(!error, path_.string(), ": cannot write it: ", error.message());
     std::random_device entropy;
     temporary_ = target_.parent_path() / text('.', std::hex, entropy(), entropy(), temporary_suffix);
-    // A file that its owner has closed to others stays closed when it is replaced.
     struct stat earlier{};
-    const mode_t allowed = stat(target_.c_str(), &earlier) == 0 ? earlier.st_mode | 0600 : 0666;
-    const mode_t mode = allowed & (options.private_to_user ? 0600 : 0666);
+    const bool replaces = stat(target_.c_str(), &earlier) == 0;
+    const mode_t mode = replaces || options.private_to_user ? 0600 : 0666;
     file_ = Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (file_.number() >= 0 && replaces && !options.private_to_user) {
+      // The same people may read the new file. If it cannot have the earlier group, its own group is let in no further
+      // than others are.
+      const bool same_group = fchown(file_.number(), -1, earlier.st_gid) == 0;
+      fchmod(file_.number(), earlier.st_mode & (same_group ? 0777 : 0707 | (earlier.st_mode & 07) << 3));
+    }
   }
   if (file_.number() < 0) fail(path_, "write it");
   // Nobody waits for this lock. It ends with the process, and so tells remove_abandoned_files that the writer lives.

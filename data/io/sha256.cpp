@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <fstream>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -119,7 +120,15 @@ Digest Sha256::digest() const {
   return digest;
 }
 
-Digest sha256_of_file(const std::filesystem::path& path) { return sha256(MappedFile(path).bytes()); }
+Digest sha256_of_file(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  Sha256 hash;
+  std::string piece(1 << 18, '\0');
+  while (file.read(piece.data(), std::ssize(piece)).gcount() > 0)
+    hash.add({piece.data(), static_cast<size_t>(file.gcount())});
+  require(file.eof(), path.string(), ": cannot read it: ", std::generic_category().message(errno));
+  return hash.digest();
+}
 
 std::string hex(const Digest& digest) {
   constexpr std::string_view digits = "0123456789abcdef";

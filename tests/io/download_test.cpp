@@ -15,7 +15,9 @@ class Downloads : public ::testing::Test {
     for (int i = 0; content.size() < 200'000; ++i) content += std::to_string(i);
   }
 
-  Download from(const Server& server) const { return {.url = server.url() + "/file", .sha256 = hex(sha256(content))}; }
+  Download from(const Server& server) const {
+    return {.url = server.url() + "/file", .sha256 = hex(sha256(content)), .retry_seconds = 0.001};
+  }
   Server good_server() const {
     return Server([this](const Request& request) { return Reply::with(content, request); });
   }
@@ -89,8 +91,23 @@ TEST_F(Downloads, OfWrongBytesAreThrownAway) {
 TEST_F(Downloads, KeepTheirBytesButNotTheErrorPageWhenTheServerFails) {
   const Server failing([](const Request&) { return Reply{503, "", "<html>busy</html>"}; });
   folder.write("file.partial", "012");
-  EXPECT_THROW(download(from(failing), file), NotServed);
+  EXPECT_FAILS(download(from(failing), file), "try again later");
   EXPECT_EQ(read_file(partial), "012");
+}
+
+TEST_F(Downloads, AreTriedAgainWhileTheServerIsBusyButNotIfItHasNoSuchFile) {
+  std::vector<int> refusals = {408, 429, 500, 503};
+  const Server busy([&](const Request& request) {
+    if (refusals.empty()) return Reply::with(content, request);
+    const int status = refusals.back();
+    refusals.pop_back();
+    return Reply{status, "", "later"};
+  });
+  download(from(busy), file);
+  EXPECT_TRUE(arrived());
+  const Server lacking([](const Request&) { return Reply{404}; });
+  EXPECT_THROW(download(from(lacking), folder / "other"), NotServed);
+  EXPECT_EQ(lacking.requests().size(), 1);
 }
 
 TEST_F(Downloads, ThatStallAreGivenUp) {

@@ -3,6 +3,7 @@
 #include <dren/data/io/sha256.h>
 
 #include "support/errors.h"
+#include "support/memory.h"
 #include "support/server.h"
 
 #include <sys/resource.h>
@@ -47,13 +48,23 @@ TEST(AtomicFile, LeavesTheEarlierFileUntilItIsCommitted) {
   EXPECT_EQ(count_files(folder), 1);
 }
 
-TEST(AtomicFile, KeepsAPrivateFilePrivate) {
+TEST(AtomicFile, KeepsTheModeOfTheFileThatItReplaces) {
   const TemporaryFolder folder;
   const fs::path path = folder.write("scores.csv", "old");
-  const fs::perms own = fs::perms::owner_read | fs::perms::owner_write;
-  fs::permissions(path, own);
-  write_file(path, "new");
-  EXPECT_EQ(fs::status(path).permissions(), own);
+  for (const int mode : {0600, 0640, 0664, 0444, 0755}) {
+    fs::permissions(path, static_cast<fs::perms>(mode));
+    write_file(path, "new");
+    EXPECT_EQ(fs::status(path).permissions(), static_cast<fs::perms>(mode));
+  }
+}
+
+TEST(Files, ThatDoNotFitInMemoryAreNotBadInput) {
+  const TemporaryFolder folder;
+  fs::resize_file(folder.write("large", ""), 1 << 30);
+  const MemoryLimit limit(1 << 28);
+  if (!limit.works()) GTEST_SKIP() << "a sanitizer would end the process";
+  EXPECT_THROW(MappedFile(folder / "large"), OutOfMemory);
+  EXPECT_THROW(read_file(folder / "large"), OutOfMemory);
 }
 
 TEST(AtomicFile, WritesThroughALink) {

@@ -2,6 +2,7 @@
 #include <dren/weights/safetensors.h>
 
 #include "support/errors.h"
+#include "support/memory.h"
 #include "support/server.h"
 #include "weights/samples.h"
 
@@ -81,7 +82,60 @@ TEST(Trunk, IsTheModelItselfAndNeverAGuess) {
   const NamedTensors average =
       joined(resnet18("state_dict_ema."), {{"state_dict_ema.conv1.weight", Tensor::full({1}, -1)}});
   EXPECT_EQ(numbers(trunk_of(joined(average, resnet18("state_dict.")))), numbers(resnet18()));
-  EXPECT_REFUSED(trunk_of(joined(resnet18("student."), resnet18("teacher."))), "several ResNets");
+  EXPECT_REFUSED(trunk_of(joined(resnet18("left."), resnet18("right."))), "several trunks");
+}
+
+TEST(Trunk, OfASelfSupervisedPairIsTheOneThatIsUsedAfterwards) {
+  for (const auto& [used, other] : {std::pair{"teacher.backbone.", "student.module.backbone."},
+                                    {"state_dict.module.encoder_q.", "state_dict.module.encoder_k."}}) {
+    const NamedTensors unused = joined(resnet18(other), {{text(other, "conv1.weight"), Tensor::full({1}, -1)}});
+    EXPECT_EQ(numbers(trunk_of(joined(resnet18(used), unused))), numbers(resnet18())) << used;
+  }
+}
+
+TEST(Trunk, IsFoundInASequential) {
+  const std::map<std::string, int> children = {{"conv1", 0},  {"bn1", 1},    {"layer1", 4},
+                                               {"layer2", 5}, {"layer3", 6}, {"layer4", 7}};
+  const NamedTensors plain = resnet({3, 4, 6, 3}, 3);
+  for (const std::string prefix : {"", "backbone.", "model.0."}) {
+    NamedTensors saved = {{prefix + "9.weight", Tensor::zeros({1})}, {"model.1.4.weight", Tensor::zeros({1})}};
+    for (const auto& [name, tensor] : plain) {
+      const size_t dot = name.find('.');
+      saved[text(prefix, children.at(name.substr(0, dot)), name.substr(dot))] = tensor;
+    }
+    EXPECT_EQ(numbers(trunk_of(saved, "resnet50")), numbers(plain)) << prefix;
+  }
+}
+
+TEST(Trunk, NamesItsBackbone) {
+  const TemporaryFolder folder;
+  for (const auto& [name, tensors] : std::map<std::string, NamedTensors>{{"resnet18", resnet18()},
+                                                                         {"resnet34", resnet({3, 4, 6, 3}, 2)},
+                                                                         {"resnet50", resnet({3, 4, 6, 3}, 3)},
+                                                                         {"resnet101", resnet({3, 4, 23, 3}, 3)},
+                                                                         {"resnet152", resnet({3, 8, 36, 3}, 3)}}) {
+    write_safetensors(folder / "weights", tensors);
+    EXPECT_EQ(backbone_in(folder / "weights"), name);
+    EXPECT_EQ(numbers(read_trunk(folder / "weights", name)), numbers(tensors));
+  }
+  write_safetensors(folder / "weights", resnet({2, 2, 2, 2}, 3));
+  EXPECT_REFUSED(backbone_in(folder / "weights"), "a ResNet with 2, 2, 2 and 2 blocks");
+}
+
+TEST(Trunk, WithAPlainResNetsTensorsIsRefusedIfItsConfigurationNamesAVariant) {
+  const TemporaryFolder folder;
+  write_safetensors(folder / "model.safetensors", resnet18());
+  const auto backbone_with = [&](const std::string& config) {
+    folder.write("config.json", config);
+    return backbone_in(find_weights(folder.path()));
+  };
+  EXPECT_REFUSED(backbone_with(R"({"architecture": "resnetblur18", "cfg": {"a": [1]}})"), "resnetblur18");
+  EXPECT_REFUSED(backbone_with(R"({"model_type": "resnet", "downsample_in_bottleneck": true})"), "downsample_in");
+  for (const char* plain :
+       {R"({"architecture": "resnet18"})", R"({"architecture": "ssl_resnet18"})", R"({"architecture": "resnet"})",
+        R"({"model_type": "resnet", "hidden_act": "relu"})", R"({"architecture": 7})", "[oops"}) {
+    EXPECT_EQ(backbone_with(plain), "resnet18") << plain;
+  }
 }
 
 TEST(Trunk, OfAnotherNetworkIsRefusedSayingWhich) {
@@ -121,13 +175,14 @@ class Hub : public ::testing::Test {
   }};
   ScopedVariable endpoint{"HF_ENDPOINT", server.url() + "/"}, cache{"XDG_CACHE_HOME", folder.path()};
   ScopedVariable home{"HF_HOME", ""}, hub_cache{"HF_HUB_CACHE", ""}, online{"HF_HUB_OFFLINE", ""};
+  ScopedVariable old_hub_cache{"HUGGINGFACE_HUB_CACHE", ""}, old_online{"TRANSFORMERS_OFFLINE", ""};
 };
 
 TEST_F(Hub, ModelsAreDownloadedOnceIntoOurOwnCache) {
   files["/me/net/resolve/main/model.safetensors"] = weights;
   EXPECT_EQ(find_weights("me/net"), folder / "dren/weights/me/net.safetensors");
   EXPECT_EQ(read_file(find_weights("me/net")), weights);
-  EXPECT_EQ(server.requests().size(), 1);
+  EXPECT_EQ(server.requests().size(), 2);  // The configuration and the weights.
   EXPECT_FALSE(fs::exists(folder / "huggingface"));
 
   folder.write("dren/weights/me/net.safetensors", weights.substr(0, 30));
@@ -157,8 +212,11 @@ TEST_F(Hub, HuggingFacesCacheIsReadWhereItsVariablesPutIt) {
   const fs::path under_home = put_in_hugging_face_cache("home/hub", "me--net", weights);
   const fs::path direct = put_in_hugging_face_cache("direct", "me--net", weights);
   EXPECT_EQ(find_weights("me/net"), usual);
-  const ScopedVariable other_home("HF_HOME", folder / "home");
+  const ScopedVariable user("HOME", folder.path()), other_home("HF_HOME", "~/home");
   EXPECT_EQ(find_weights("me/net"), under_home);
+  const fs::path by_old_name = put_in_hugging_face_cache("old", "me--net", weights);
+  const ScopedVariable old_cache("HUGGINGFACE_HUB_CACHE", "~/old");
+  EXPECT_EQ(find_weights("me/net"), by_old_name);
   const ScopedVariable other_cache("HF_HUB_CACHE", folder / "direct");
   EXPECT_EQ(find_weights("me/net"), direct);
   EXPECT_TRUE(server.requests().empty());
@@ -171,6 +229,55 @@ TEST_F(Hub, ACachedCopyOfPinnedWeightsMustHaveTheirHash) {
   EXPECT_REFUSED(find_weights(pinned, {.on_note = [&](std::string_view line) { notes += line; }}), "no copy");
   EXPECT_THAT(notes, HasSubstr("not the pinned one"));
   EXPECT_TRUE(fs::exists(theirs));
+}
+
+TEST_F(Hub, TheOfflineSwitchOfTransformersCounts) {
+  const ScopedVariable offline("TRANSFORMERS_OFFLINE", "1");
+  EXPECT_REFUSED(find_weights("me/net"), "forbids a download");
+  EXPECT_TRUE(server.requests().empty());
+}
+
+TEST_F(Hub, PinnedWeightsAreLookedForUnderTheirHash) {
+  const ScopedVariable offline("HF_HUB_OFFLINE", "1");
+  const fs::path blob =
+      "huggingface/hub/models--timm--resnet18.tv_in1k/blobs/"
+      "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81";
+  folder.write(blob, weights);
+  std::string notes;
+  EXPECT_REFUSED(find_weights(pinned, {.on_note = [&](std::string_view line) { notes += line; }}), "no copy");
+  EXPECT_THAT(notes, HasSubstr(blob.string()));
+  if (!fs::exists(pretrained_path("resnet18.tv_in1k"))) GTEST_SKIP() << "the real weights are absent";
+  folder.write(blob, read_file(pretrained_path("resnet18.tv_in1k")));
+  EXPECT_EQ(find_weights(pinned), folder / blob);
+}
+
+TEST_F(Hub, PinnedWeightsComeFromTheirCommitOnceTheMainBranchHasMoved) {
+  const std::string commit = text('/', pinned, "/resolve/bbd144b3e5565108aad885f145491d11bc6ce807/model.safetensors");
+  files[text('/', pinned, "/resolve/main/model.safetensors")] = weights;
+  EXPECT_FAILS(find_weights(pinned), "its SHA-256 is");
+  EXPECT_EQ(server.requests().back().path, commit);
+  if (!fs::exists(pretrained_path("resnet18.tv_in1k"))) GTEST_SKIP() << "the real weights are absent";
+  files[commit] = read_file(pretrained_path("resnet18.tv_in1k"));
+  EXPECT_EQ(backbone_in(find_weights(pinned)), "resnet18");
+}
+
+TEST_F(Hub, AModelsConfigurationComesWithIt) {
+  write_safetensors(folder / "source", resnet18());
+  files["/me/blur/resolve/main/model.safetensors"] = read_file(folder / "source");
+  files["/me/blur/resolve/main/config.json"] = R"({"architecture": "resnetblur18"})";
+  EXPECT_REFUSED(backbone_in(find_weights("me/blur")), "resnetblur18");
+}
+
+TEST_F(Hub, RunningOutOfMemoryDeletesNoWeights) {
+  constexpr int64_t size = int64_t{1} << 30;
+  const std::string header =
+      safetensors_file(text(R"({"a":{"dtype":"U8","shape":[)", size, R"(],"data_offsets":[0,)", size, "]}}"), "");
+  const fs::path own = folder.write("dren/weights/me/net.safetensors", header);
+  fs::resize_file(own, header.size() + size);
+  const MemoryLimit limit(size / 4);
+  if (!limit.works()) GTEST_SKIP() << "a sanitizer would end the process";
+  EXPECT_ANY_THROW(find_weights("me/net"));
+  EXPECT_TRUE(fs::exists(own));
 }
 
 TEST_F(Hub, PathsStayOnThisMachine) {
