@@ -4,7 +4,7 @@ target_link_libraries(dren_data PUBLIC dren::io)
 find_path(DREN_STB_FOLDER stb_image.h PATH_SUFFIXES stb REQUIRED)
 target_include_directories(dren_data SYSTEM PRIVATE ${DREN_STB_FOLDER})
 
-dren_keep_fast(image.cpp resize.cpp views.cpp codecs/raster.cpp codecs/stb.cpp)
+dren_keep_fast(image.cpp range.cpp resize.cpp views.cpp codecs/raster.cpp codecs/stb.cpp)
 # These loops are written for the compiler to vectorise. A fused multiply-add would change the resize's weights.
 set_property(SOURCE resize.cpp views.cpp APPEND PROPERTY COMPILE_OPTIONS -O3 -ffp-contract=off)
 

@@ -7,6 +7,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
 
 namespace dren {
 namespace {
@@ -73,17 +76,55 @@ std::string why_no_image(std::string_view bytes) {
   return "not a PNG, JPEG, BMP, PNM, TIFF or WebP image, or cut off at its very start";
 }
 
-Raster decode_raster(std::string_view bytes, Reservation& reservation, int64_t enough_side) {
-  if (is_jpeg(bytes)) return decode_jpeg(bytes, reservation, enough_side);
+Raster decode_format(std::string_view bytes, Reservation& reservation, const DecodeOptions& options) {
+  if (is_jpeg(bytes)) return decode_jpeg(bytes, reservation, options.enough_side);
   if (is_png(bytes)) return decode_png(bytes, reservation);
   if (is_bmp(bytes)) return decode_bmp(bytes, reservation);
   if (is_pnm(bytes)) return decode_pnm(bytes, reservation);
-  if (is_tiff(bytes)) return decode_tiff(bytes, reservation);
   if (is_webp(bytes)) return decode_webp(bytes, reservation);
   throw InputError(why_no_image(bytes));
 }
 
+Raster decode_raster(std::string_view bytes, Reservation& reservation, const DecodeOptions& options) {
+  errno = 0;
+  try {
+    if (is_tiff(bytes)) return decode_tiff(bytes, reservation, options.bands);
+    return select_bands(decode_format(bytes, reservation, options), options.bands);
+  } catch (const InputError&) {
+    // The C libraries report a failed allocation as they do damage, and --skip-bad would drop a sound image for it.
+    if (errno == ENOMEM) throw OutOfMemory("there is not enough memory to decode an image");
+    throw;
+  }
+}
+
+/// The numbers between commas, or none if anything else stands there.
+template <class Number>
+std::vector<Number> numbers_in(std::string_view list) {
+  std::vector<Number> numbers;
+  for (size_t start = 0, end = 0; start <= list.size(); start = end + 1) {
+    end = std::min(list.find(',', start), list.size());
+    const std::string_view cell = trimmed(list.substr(start, end - start));
+    const auto [stop, error] = std::from_chars(cell.data(), cell.data() + cell.size(), numbers.emplace_back());
+    if (error != std::errc() || stop != cell.data() + cell.size()) return {};
+  }
+  return numbers;
+}
+
 }  // namespace
+
+SampleRange parse_range(std::string_view value) {
+  const std::vector<float> ends = numbers_in<float>(value);
+  require(ends.size() == 2 && ends[0] < ends[1] && std::isfinite(ends[0]) && std::isfinite(ends[1]), "--range: \"",
+          value, "\" is not the value for black and a higher one for white, such as 0,4095");
+  return {ends[0], ends[1]};
+}
+
+std::vector<int> parse_bands(std::string_view value) {
+  std::vector<int> bands = numbers_in<int>(value);
+  require((bands.size() == 1 || bands.size() == 3) && std::ranges::min(bands) >= 1, "--bands: \"", value,
+          "\" is not one band or three, counted from 1, such as 4,3,2");
+  return bands;
+}
 
 MappedFile open_image(const std::filesystem::path& path) {
   constexpr uintmax_t large = 64 << 20;
@@ -101,26 +142,28 @@ MappedFile open_image(const std::filesystem::path& path) {
 
 Image decode_image(std::string_view bytes, const DecodeOptions& options) {
   Reservation reservation;
-  return to_image(decode_raster(bytes, reservation, options.enough_side), options.range);
+  return to_image(decode_raster(bytes, reservation, options), options.range);
 }
 
 void with_image(std::string_view bytes, const DecodeOptions& options, const std::function<void(const Image&)>& use) {
   Reservation reservation;
-  use(to_image(decode_raster(bytes, reservation, options.enough_side), options.range));
+  use(to_image(decode_raster(bytes, reservation, options), options.range));
 }
 
 ImageSummary summarise_image(std::string_view bytes, const DecodeOptions& options,
                              const std::function<void(const Image&)>& use) {
   if (is_jpeg(bytes) && options.enough_side != summary_side) {
     if (use) with_image(bytes, options, use);
-    return summarise_image(bytes);
+    return summarise_image(bytes, {options.range, summary_side, options.bands});
   }
   Reservation reservation;
-  Raster raster = decode_raster(bytes, reservation, summary_side);
+  Raster raster = decode_raster(bytes, reservation, options);
   ImageSummary summary;
   if (raster.deep()) {  // Rounding to 8 bits could make copies of two dim images.
+    summary = summarise_samples(raster);
     const auto hash = [&](const auto& samples) { return content_hash(bytes_of(samples), raster.width); };
-    summary = {std::visit(hash, raster.samples), occupied_range(raster)};
+    summary.content = std::visit(hash, raster.samples);
+    if (!use || (!options.range && !summary.default_range)) return summary;
   }
   const Image image = to_image(std::move(raster), options.range);
   if (!summary.range) summary.content = content_hash(bytes_of(image.rgb), image.width);
@@ -131,7 +174,7 @@ ImageSummary summarise_image(std::string_view bytes, const DecodeOptions& option
 void check_image_header(std::string_view bytes) {
   try {
     Reservation reservation(Reservation::HeaderIsFine{});
-    decode_raster(bytes, reservation, 0);
+    decode_raster(bytes, reservation, {});
   } catch (const Reservation::HeaderIsFine&) {
     return;
   }

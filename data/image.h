@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,11 +39,20 @@ struct SampleRange {
   bool operator==(const SampleRange&) const = default;
 };
 
+/// Reads the value of --range, such as "0,4095". Throws InputError.
+SampleRange parse_range(std::string_view value);
+
+/// Reads the value of --bands, such as "4,3,2": one number or three, counted from 1. Throws InputError.
+std::vector<int> parse_bands(std::string_view value);
+
 struct DecodeOptions {
   /// Without one, up to 16 bits span their whole type, and the rest the first of 0-1, 0-255 and 0-65535 that fits.
   std::optional<SampleRange> range;
   /// If set, a large JPEG may come at a half, a quarter or an eighth of its size, but with no side shorter than this.
   int64_t enough_side = 0;
+  /// The one band to show as grey, or the three to show as red, green and blue, counted from 1. In a TIFF of several
+  /// pages they are pages. With none, a file is refused if it holds more than colours and their transparency.
+  std::vector<int> bands;
 };
 
 /// An image file's bytes. A large file that is past the pixel limit is refused from its first bytes, and by its name,
@@ -61,13 +71,23 @@ void with_image(std::string_view bytes, const DecodeOptions& options, const std:
 struct ImageSummary {
   uint64_t content = 0;              ///< A hash of the pixels, which copies share whatever their format and metadata.
   std::optional<SampleRange> range;  ///< What the samples span, outliers aside, if they have more than 8 bits.
+  float median = 0;                  ///< Of those samples.
+  std::optional<SampleRange> default_range;  ///< What they are read by when no range is given, if any fits.
 };
+
+/// One range for all the deep images among these: what they span together, except for a few that reach far beyond the
+/// rest, as with glare or another bit depth.
+std::optional<SampleRange> common_range(std::span<const ImageSummary> images);
+
+/// Throws InputError, with the cause alone, if a model's range would turn a deep image nearly flat.
+void require_contrast(const ImageSummary& image, const std::optional<SampleRange>& range);
 
 /// The `enough_side` of a summary. A photograph is thus checked in full, but at half the cost.
 constexpr int64_t summary_side = 512;
 
 /// Decodes the whole file, and so throws as decode_image() does. It also lends the image to `use`, if given, as
 /// with_image() would. One decoding serves both, except for a JPEG with another `enough_side` than the summary's.
+/// A deep image is not lent if it has no range to be read by.
 ImageSummary summarise_image(std::string_view bytes, const DecodeOptions& options = {.enough_side = summary_side},
                              const std::function<void(const Image&)>& use = {});
 

@@ -68,7 +68,7 @@ constexpr auto normalised_levels = [] {
 }  // namespace
 
 DecodeOptions Preprocessing::decoding() const {
-  return {range, draft ? std::max(2 * with_margin(size), summary_side) : 0};
+  return {range, draft ? std::max(2 * with_margin(size), summary_side) : 0, bands};
 }
 
 Image test_view(const Image& image, const Preprocessing& preprocessing) {

@@ -16,10 +16,11 @@ enum class Fit { crop, whole };
 struct Preprocessing {
   int64_t size = 224;
   Fit fit = Fit::crop;
-  std::optional<SampleRange> range;  ///< From the training images: see training_range().
+  std::optional<SampleRange> range;  ///< See common_range().
   /// Lets a JPEG several times larger than the view be decoded at a reduced size, which halves the time and moves the
   /// view by less than one level on average.
   bool draft = false;
+  std::vector<int> bands;  ///< See DecodeOptions.
 
   /// For with_image() and decode_image().
   DecodeOptions decoding() const;

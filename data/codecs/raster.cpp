@@ -25,14 +25,11 @@ class Levels {
   double scale_;
 };
 
-/// Floats follow no standard, but nearly all keep to one of three habits.
-SampleRange habitual_range(const Raster& raster) {
-  const auto [low, high] = occupied_range(raster);
-  for (const float white : {1.F, 255.F, 65535.F}) {
-    if (low >= -white / 4 && high <= 2 * white) return {0, white};
-  }
-  throw InputError(text("its samples run from ", low, " to ", high,
-                        ", and a model trained on 8-bit images has no range to read them by"));
+SampleRange default_range(const Raster& raster) {
+  if (raster.type_range) return *raster.type_range;
+  const ImageSummary summary = summarise_samples(raster);
+  if (!summary.default_range) require_contrast(summary, std::nullopt);
+  return summary.default_range.value_or(SampleRange());
 }
 
 int times(int level, int other) { return (level * other + 127) / 255; }
@@ -61,22 +58,6 @@ void convert(const Raster& raster, const std::vector<Sample>& samples, Levels le
   }
 }
 
-/// Calls `use` with each finite colour sample of every `stride`th pixel, unless the pixel is transparent.
-template <class Use>
-void for_each_sample(const Raster& raster, int64_t stride, const Use& use) {
-  const int colours = static_cast<int>(raster.colour);
-  std::visit(
-      [&](const auto& samples) {
-        for (size_t at = 0; at < samples.size(); at += stride * raster.channels) {
-          if (raster.alpha != Raster::Alpha::none && samples[at + colours] == 0) continue;
-          for (int c = 0; c < colours; ++c) {
-            if (const float sample = samples[at + c]; std::isfinite(sample)) use(sample);
-          }
-        }
-      },
-      raster.samples);
-}
-
 }  // namespace
 
 Raster Raster::with_channels(int64_t width, int64_t height, int channels) {
@@ -84,24 +65,25 @@ Raster Raster::with_channels(int64_t width, int64_t height, int channels) {
           channels % 2 == 0 ? Alpha::straight : Alpha::none};
 }
 
-SampleRange occupied_range(const Raster& raster) {
-  // A sample is stray if it lies outside the middle 99.8% by more than that interval's own width.
-  std::vector<float> some;
-  for_each_sample(raster, raster.width * raster.height / 100'000 | 1, [&](float sample) { some.push_back(sample); });
-  if (some.empty()) return {};
-  const auto ranked = [&](size_t rank) {
-    std::nth_element(some.begin(), some.begin() + rank, some.end());
-    return some[rank];
-  };
-  SampleRange range = {ranked(some.size() / 1000), ranked(some.size() - 1 - some.size() / 1000)};
-  const float width = range.white > range.black ? range.white - range.black : INFINITY;
-  const SampleRange fence = {range.black - width, range.white + width};
-  for_each_sample(raster, 1, [&](float sample) {
-    if (sample >= fence.black && sample <= fence.white) {
-      range = {std::min(range.black, sample), std::max(range.white, sample)};
+Raster select_bands(Raster raster, std::span<const int> bands) {
+  if (bands.empty()) return raster;
+  require(bands.size() == 1 || bands.size() == 3, "--bands takes one band or three");
+  for (const int band : bands) {
+    require(band >= 1 && band <= raster.channels, "--bands asks for band ", band, ", and it has ", raster.channels);
+  }
+  const auto select = [&]<class Sample>(std::vector<Sample>& samples) {
+    std::vector<Sample> selected;
+    selected.reserve(raster.width * raster.height * bands.size());
+    for (size_t at = 0; at < samples.size(); at += raster.channels) {
+      for (const int band : bands) selected.push_back(samples[at + band - 1]);
     }
-  });
-  return range;
+    samples = std::move(selected);
+  };
+  std::visit(select, raster.samples);
+  raster.channels = static_cast<int>(bands.size());
+  raster.colour = bands.size() == 1 ? Raster::Colour::grey : Raster::Colour::rgb;
+  raster.alpha = Raster::Alpha::none;
+  return raster;
 }
 
 Image to_image(Raster raster, const std::optional<SampleRange>& range) {
@@ -110,8 +92,7 @@ Image to_image(Raster raster, const std::optional<SampleRange>& range) {
     image.rgb = std::get<0>(std::move(raster.samples));
   } else {
     // Inks are shares of full coverage, not amounts of light, so a camera's range says nothing about them.
-    const auto known = range && raster.colour != Raster::Colour::cmyk ? range : raster.type_range;
-    const Levels level(known ? *known : habitual_range(raster));
+    const Levels level(range && raster.colour != Raster::Colour::cmyk ? *range : default_range(raster));
     image = Image::black(raster.width, raster.height);
     std::visit([&](const auto& samples) { convert(raster, samples, level, image); }, raster.samples);
     raster.samples = {};

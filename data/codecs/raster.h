@@ -14,14 +14,15 @@ struct Raster {
 
   int64_t width = 0;
   int64_t height = 0;
-  int channels = 3;  ///< The colours, then alpha or padding if there is any.
+  int channels = 3;  ///< The colours, then alpha or any other bands.
   Colour colour = Colour::rgb;
   Alpha alpha = Alpha::none;
   /// Pixel after pixel. Bytes span 0-255.
   std::variant<std::vector<uint8_t>, std::vector<uint16_t>, std::vector<float>> samples;
   /// What the file's type can hold. Floats have no such thing.
   std::optional<SampleRange> type_range = SampleRange{0, 255};
-  int orientation = 1;  ///< As EXIF numbers it.
+  std::optional<float> no_data;  ///< The value that the file says stands for a missing measurement.
+  int orientation = 1;           ///< As EXIF numbers it.
 
   /// A raster, yet without samples, of grey, grey and alpha, RGB or RGBA.
   static Raster with_channels(int64_t width, int64_t height, int channels);
@@ -31,7 +32,10 @@ struct Raster {
 /// Upright RGB on white. `range` applies to deep rasters.
 Image to_image(Raster raster, const std::optional<SampleRange>& range);
 
-/// What a raster's colour samples span, without stray ones such as a camera's hot pixels.
-SampleRange occupied_range(const Raster& raster);
+/// The one or three `bands`, counted from 1, as grey or RGB. With none it changes nothing.
+Raster select_bands(Raster raster, std::span<const int> bands);
+
+/// All of a deep raster's summary but its hash. Stray samples are left out, such as hot pixels and a no-data value.
+ImageSummary summarise_samples(const Raster& raster);
 
 }  // namespace dren

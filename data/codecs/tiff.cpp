@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <memory>
 
@@ -27,11 +28,15 @@ void on_error(const char* /*module*/, const char* format, va_list arguments) {
   std::vsnprintf(last_error.data(), last_error.size(), format, arguments);
 }
 
-/// When JPEG or fax data runs out, libtiff makes up the rest and only warns. Its other warnings are harmless.
+/// When JPEG or fax data runs out or has a bad code, libtiff makes up the rest and only warns. Its other warnings are
+/// harmless.
 void on_warning(const char* /*module*/, const char* format, va_list arguments) {
   decltype(last_error) warning;
   std::vsnprintf(warning.data(), warning.size(), format, arguments);
-  if (lower_case(warning.data()).find("premature") != std::string::npos) last_error = warning;
+  const std::string words = lower_case(warning.data());
+  for (const char* sign : {"premature", "bad huffman code", "bad arithmetic code", "instead of rst"}) {
+    if (words.find(sign) != std::string::npos) last_error = warning;
+  }
 }
 
 void check(bool succeeded) { require(succeeded, "a damaged or cut-off TIFF file (", last_error.data(), ")"); }
@@ -73,6 +78,12 @@ class TiffFile {
 
   operator TIFF*() const { return handle_.get(); }
 
+  /// A strip or tile as it is stored, or as much of it as the file has.
+  std::string_view stored_block(uint32_t index) const {
+    const uint64_t offset = std::min<uint64_t>(TIFFGetStrileOffset(*this, index), bytes_.size());
+    return bytes_.substr(offset, TIFFGetStrileByteCount(*this, index));
+  }
+
   template <class Value = uint16_t>
   Value tag(uint32_t name, Value otherwise = 0) const {
     TIFFGetFieldDefaulted(*this, name, &otherwise);
@@ -98,22 +109,58 @@ class TiffFile {
   std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
 };
 
-/// Previews, overviews and masks do not count as pages.
-void go_to_only_page(const TiffFile& file) {
-  std::optional<toff_t> page;
+struct Page {
+  toff_t offset;
+  int64_t width;
+  int64_t height;
+};
+
+/// Previews, overviews and masks do not count. Not every writer marks them, so neither does a much smaller page.
+std::vector<Page> list_pages(const TiffFile& file) {
+  std::vector<Page> pages;
+  const auto area = [](const Page& page) { return static_cast<double>(page.width) * static_cast<double>(page.height); };
+  double largest = 0;
   while (true) {
     if ((file.tag<uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0) {
-      if (page) throw several_images("pages");
-      page = TIFFCurrentDirOffset(file);
+      pages.push_back({TIFFCurrentDirOffset(file), file.tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
+                       file.tag<uint32_t>(TIFFTAG_IMAGELENGTH)});
+      largest = std::max(largest, area(pages.back()));
     }
     if (TIFFLastDirectory(file) != 0) break;
     check(TIFFReadDirectory(file) != 0);
   }
-  require(page.has_value(), "only its preview is plain TIFF, as in a camera's raw file; export it as TIFF or PNG");
-  if (*page != TIFFCurrentDirOffset(file)) check(TIFFSetSubDirectory(file, *page) != 0);
+  require(!pages.empty(), "only its preview is plain TIFF, as in a camera's raw file; export it as TIFF or PNG");
+  std::erase_if(pages, [&](const Page& page) { return 3 * area(page) < largest; });
+  return pages;
 }
 
-/// Decides which bands are colours and which is alpha.
+void go_to(const TiffFile& file, const Page& page) {
+  if (page.offset != TIFFCurrentDirOffset(file)) check(TIFFSetSubDirectory(file, page.offset) != 0);
+}
+
+/// ImageJ writes a large stack as one page, and counts its images only in the description.
+bool is_imagej_stack(const TiffFile& file) {
+  const char* description = "";
+  TIFFGetField(file, TIFFTAG_IMAGEDESCRIPTION, &description);
+  const char* stack = std::strstr(description, "\nimages=");
+  return std::strstr(description, "ImageJ=") == description && stack && std::strtol(stack + 8, nullptr, 10) > 1;
+}
+
+/// GDAL's tag, as text. A libtiff that does not know it passes a length first.
+std::optional<float> no_data_value(const TiffFile& file) {
+  constexpr uint32_t tag = 42113;
+  const TIFFField* field = TIFFFindField(file, tag, TIFF_ASCII);
+  if (field == nullptr) return std::nullopt;
+  uint32_t length = 0;
+  const char* value = nullptr;
+  const bool counted = TIFFFieldPassCount(field) != 0;
+  const int found = counted ? TIFFGetField(file, tag, &length, &value) : TIFFGetField(file, tag, &value);
+  if (found == 0 || value == nullptr) return std::nullopt;
+  const std::optional<double> number = parse_number({value, counted ? strnlen(value, length) : std::strlen(value)});
+  return number ? std::optional(static_cast<float>(*number)) : std::nullopt;
+}
+
+/// What the tags say of which bands are colours and which is alpha.
 void name_bands(const TiffFile& file, int photometric, Raster& raster) {
   raster.colour = photometric == PHOTOMETRIC_SEPARATED ? Raster::Colour::cmyk
                   : photometric == PHOTOMETRIC_RGB     ? Raster::Colour::rgb
@@ -122,19 +169,65 @@ void name_bands(const TiffFile& file, int photometric, Raster& raster) {
   const uint16_t* kinds = nullptr;
   TIFFGetField(file, TIFFTAG_EXTRASAMPLES, &named, &kinds);
   if (named > 0 && kinds[0] == EXTRASAMPLE_ASSOCALPHA) raster.alpha = Raster::Alpha::premultiplied;
-  // OpenCV long wrote RGBA without saying what the fourth band is.
-  if (named > 0 ? kinds[0] == EXTRASAMPLE_UNASSALPHA : raster.colour == Raster::Colour::rgb && raster.channels == 4) {
-    raster.alpha = Raster::Alpha::straight;
-  }
+  if (named > 0 && kinds[0] == EXTRASAMPLE_UNASSALPHA) raster.alpha = Raster::Alpha::straight;
   // GDAL and tifffile often call three bands grey.
   if (raster.channels == 3 && raster.alpha == Raster::Alpha::none && photometric == PHOTOMETRIC_MINISBLACK) {
     raster.colour = Raster::Colour::rgb;
   }
-  // As in Pillow, a band marked as unspecified after RGB is padding. Any other would be a measurement, and lost.
+}
+
+/// Whether the one band after the colours is padding or transparency. Writers also tag a measurement, such as near
+/// infrared, as alpha, but that is hardly ever opaque.
+template <class Sample>
+bool is_padding_or_alpha(const Raster& raster, const std::vector<Sample>& samples) {
+  const int colours = raster.channels - 1;
+  const double white = raster.type_range ? raster.type_range->white : 1;
+  int64_t visible = 0;
+  int64_t opaque = 0;
+  double lowest = INFINITY;  // Of the visible pixels.
+  double highest = 0;
+  bool constant = true;
+  bool within_alpha = true;  // As premultiplied colours are.
+  for (size_t at = 0; at < samples.size(); at += raster.channels) {
+    const Sample alpha = samples[at + colours];
+    constant = constant && alpha == samples[colours];
+    for (int c = 0; c < colours; ++c) within_alpha = within_alpha && samples[at + c] <= alpha;
+    if (alpha == 0) continue;
+    ++visible;
+    opaque += alpha >= 0.99 * white && alpha <= white;
+    lowest = std::min<double>(lowest, alpha);
+    highest = std::max<double>(highest, alpha);
+  }
+  if (raster.alpha == Raster::Alpha::none) return constant;
+  if (raster.alpha == Raster::Alpha::premultiplied && within_alpha) return true;
+  // An empty tile is clear all over, and holds no picture.
+  if (visible == 0) return std::equal(samples.begin() + raster.channels, samples.end(), samples.begin());
+  return 100 * opaque >= visible || (lowest == highest && 2 * highest >= white);
+}
+
+void require_no_band_is_lost(const Raster& raster) {
   const int extra = raster.channels - static_cast<int>(raster.colour);
-  const bool explained = raster.alpha != Raster::Alpha::none || raster.colour == Raster::Colour::rgb;
-  require((extra == 0 && raster.alpha == Raster::Alpha::none) || (extra == 1 && explained), "it has ", raster.channels,
-          " bands that are not grey, RGB or CMYK with alpha, and dren will not drop any; save one or three of them");
+  if (extra == 0 && raster.alpha == Raster::Alpha::none) return;
+  constexpr const char* advice = "; choose one or three with --bands, such as --bands 1,2,3";
+  require(extra == 1 && (raster.alpha != Raster::Alpha::none || raster.colour == Raster::Colour::rgb), "it has ",
+          raster.channels, " bands that are not grey, RGB or CMYK with alpha", advice);
+  require(std::visit([&](const auto& samples) { return is_padding_or_alpha(raster, samples); }, raster.samples),
+          "the last of its ", raster.channels, " bands ",
+          raster.alpha == Raster::Alpha::none ? "is unspecified" : "is tagged as alpha but is hardly ever opaque",
+          advice);
+}
+
+/// Damage that libtiff would decode without a word.
+void check_blocks(const TiffFile& file) {
+  const int compression = file.tag(TIFFTAG_COMPRESSION);
+  const bool checksummed = compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
+  const uint32_t blocks = TIFFIsTiled(file) != 0 ? TIFFNumberOfTiles(file) : TIFFNumberOfStrips(file);
+  for (uint32_t index = 0; index < blocks; ++index) {
+    const std::string_view block = file.stored_block(index);
+    // These end with a checksum or an end code, which libtiff never reaches if zeros have given it enough pixels.
+    require(!(checksummed || compression == COMPRESSION_LZW) || !block.ends_with(std::string_view("\0\0\0\0", 4)),
+            "a damaged or cut-off TIFF file (its compressed data ends in zeros)");
+  }
 }
 
 /// A row's sample as an integer. libtiff has put whole words into this machine's order; other widths are packed.
@@ -248,28 +341,17 @@ void read_through_rgba(const TiffFile& file, Raster& raster) {
   raster.samples = std::move(rgb);
 }
 
-}  // namespace
-
-Raster decode_tiff(std::string_view bytes, Reservation& reservation) {
-  const TiffFile file(bytes);
-  go_to_only_page(file);
+Raster read_page(const TiffFile& file, const Page& page) {
+  go_to(file, page);
   if (file.tag<uint32_t>(TIFFTAG_IMAGEDEPTH) > 1) throw several_images("slices");
-  // ImageJ writes a large stack as one page, and counts its images only in the description.
-  const char* description = "";
-  TIFFGetField(file, TIFFTAG_IMAGEDESCRIPTION, &description);
-  const char* stack = std::strstr(description, "\nimages=");
-  if (std::strstr(description, "ImageJ=") == description && stack && std::strtol(stack + 8, nullptr, 10) > 1) {
-    throw several_images("pages");
-  }
-
-  Raster raster{file.tag<uint32_t>(TIFFTAG_IMAGEWIDTH), file.tag<uint32_t>(TIFFTAG_IMAGELENGTH),
-                file.tag(TIFFTAG_SAMPLESPERPIXEL)};
+  Raster raster{page.width, page.height, file.tag(TIFFTAG_SAMPLESPERPIXEL)};
   raster.orientation = file.tag(TIFFTAG_ORIENTATION);
+  raster.no_data = no_data_value(file);
   const int bits = file.tag(TIFFTAG_BITSPERSAMPLE);
   const int photometric = file.tag<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-  reservation.make(raster.width, raster.height, 6 + raster.channels * (bits > 8 ? 8 : 2));
   require(TIFFIsCODECConfigured(file.tag(TIFFTAG_COMPRESSION)) != 0, "a TIFF of compression ",
           file.tag(TIFFTAG_COMPRESSION), ", which this libtiff cannot read");
+  check_blocks(file);
 
   last_error = {};  // A flaw in a tag that was passed over does no harm, but one in the pixels does.
   if (photometric == PHOTOMETRIC_PALETTE) {
@@ -286,9 +368,54 @@ Raster decode_tiff(std::string_view bytes, Reservation& reservation) {
   return raster;
 }
 
+/// Three grey pages as red, green and blue.
+Raster read_as_colours(const TiffFile& file, std::span<const Page> pages) {
+  Raster colours;
+  for (int c = 0; c < 3; ++c) {
+    require(pages[c].width == pages[0].width && pages[c].height == pages[0].height,
+            "the pages that --bands asks for differ in size");
+    const Raster page = read_page(file, pages[c]);
+    require(page.channels == 1, "its pages have ", page.channels, " bands each, so --bands can choose only one page");
+    if (c == 0) colours = select_bands(page, std::array{1, 1, 1});
+    require(page.type_range == colours.type_range && page.samples.index() == colours.samples.index(),
+            "the pages that --bands asks for differ in their type of sample");
+    const auto fill = [&]<class Samples>(const Samples& grey) {
+      auto& rgb = std::get<Samples>(colours.samples);
+      for (size_t i = 0; i < grey.size(); ++i) rgb[3 * i + c] = grey[i];
+    };
+    std::visit(fill, page.samples);
+  }
+  return colours;
+}
+
+}  // namespace
+
+Raster decode_tiff(std::string_view bytes, Reservation& reservation, std::span<const int> bands) {
+  const TiffFile file(bytes);
+  const std::vector<Page> pages = list_pages(file);
+  const bool stack = pages.size() > 1;
+  require(!stack || !bands.empty(), "it holds ", pages.size(), " pages; choose one or three with --bands");
+  std::vector<Page> chosen;
+  for (const int page : stack ? bands : std::span<const int>()) {
+    require(page >= 1 && page <= std::ssize(pages), "--bands asks for page ", page, ", and it has ", pages.size());
+    chosen.push_back(pages[page - 1]);
+  }
+  const Page first = stack ? chosen[0] : pages[0];
+  go_to(file, first);
+  if (!stack && is_imagej_stack(file)) throw several_images("pages");
+  const int64_t channels = file.tag(TIFFTAG_SAMPLESPERPIXEL) + std::ssize(bands);
+  reservation.make(first.width, first.height, 6 + channels * (file.tag(TIFFTAG_BITSPERSAMPLE) > 8 ? 8 : 2));
+
+  if (chosen.size() == 3) return read_as_colours(file, chosen);
+  Raster raster = read_page(file, first);
+  if (!stack && !bands.empty()) return select_bands(std::move(raster), bands);
+  require_no_band_is_lost(raster);
+  return raster;
+}
+
 #else
 
-Raster decode_tiff(std::string_view /*bytes*/, Reservation& /*reservation*/) {
+Raster decode_tiff(std::string_view /*bytes*/, Reservation& /*reservation*/, std::span<const int> /*bands*/) {
   throw missing_library("TIFF", "libtiff");
 }
 

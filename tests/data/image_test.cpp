@@ -5,6 +5,7 @@
 #include <dren/data/views.h>
 
 #include "support/errors.h"
+#include "support/tiff.h"
 
 #include <algorithm>
 #include <atomic>
@@ -50,14 +51,13 @@ std::string deep_pgm(const std::vector<int>& samples) {
   return file;
 }
 
-/// One row of bytes, uncompressed. `alpha` is 1 if it is premultiplied and 2 if it is straight.
+/// One row of bytes. `alpha` is 1 if it is premultiplied and 2 if it is straight.
 std::string tiff(uint32_t width, uint32_t bands, uint32_t photometric, const std::string& row, uint32_t alpha = 0) {
-  const std::vector<std::pair<uint32_t, uint32_t>> tags = {
-      {256, width}, {257, 1},     {258, 8},          {262, photometric},
-      {273, 110},   {277, bands}, {279, row.size()}, {alpha > 0 ? 338 : 284, std::max(alpha, 1U)}};
-  std::string file = "II*\0\x08\0\0\0\x08\0"s;
-  for (const auto& [tag, value] : tags) file += little_endian({tag | 3 << 16, 1, value});
-  return file + little_endian({0}) + row;
+  using testing::TiffPage;
+  TiffPage page(width, bands, std::vector<uint8_t>(width * bands), {{TiffPage::photometric, photometric}});
+  if (alpha > 0) page.tags[TiffPage::extra_samples] = alpha;
+  page.strip = row;
+  return testing::tiff_file({page});
 }
 
 bool reads(const std::string& format) { return ::testing::Value(image_codecs(), Contains(StartsWith(format))); }
@@ -103,7 +103,7 @@ TEST(Decoding, ReadsTiffOrNamesTheMissingLibrary) {
   EXPECT_THAT(decode_image(tiff(1, 4, 2, "\0\0\x80\x80"s, 1)).rgb, ElementsAre(127, 127, 255));
   EXPECT_REFUSED(decode_image(tiff(1, 5, 2, "abcde")), "5 bands");
   EXPECT_REFUSED(decode_image(tiff(1, 2, 1, "ab")), "2 bands");
-  EXPECT_REFUSED(decode_image(tiff(9, 1, 1, "abc")), "cut-off");
+  EXPECT_REFUSED(decode_image(tiff(900, 1, 1, "abc")), "cut-off");
 }
 
 TEST(Decoding, ReadsWebpOrNamesTheMissingLibrary) {

@@ -9,7 +9,7 @@ using namespace std::string_literals;
 void decode(std::string_view bytes) {
   dren::Reservation reservation;
   dren::Raster raster = dren::decode_pnm(bytes, reservation);
-  const dren::SampleRange range = dren::occupied_range(raster);
+  const auto range = dren::summarise_samples(raster).range;
   dren::to_image(std::move(raster), range);
 }
 
