@@ -5,15 +5,14 @@
 namespace dren {
 
 PreparedNetwork::PreparedNetwork(const FrozenNetwork& network, Backend& backend, Precision precision)
-    : backend_(&backend), image_shape_({1, network.height, network.width, network.channels}) {
-  const std::vector<ConvolutionShape> shapes = network.shapes();
+    : backend_(&backend),
+      image_shape_({1, network.height, network.width, network.channels}),
+      flops_per_image_(network.flops()) {
+  const std::vector<PlanValue> values = network.values();
   for (const int output : network.outputs) {
-    const ConvolutionShape& shape = shapes[output - 1];
-    const bool averages = network.steps[output - 1].kind == PlanStep::Kind::global_average;
-    output_shapes_.push_back(averages ? Shape{1, shape.channels} : output_shape(shape));
-  }
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    if (network.steps[i].kind == PlanStep::Kind::convolution) flops_per_image_ += shapes[i].convolution_flops();
+    const PlanValue& value = values[output];
+    const bool averages = std::holds_alternative<frozen::GlobalAverage>(network.steps[output - 1].operation);
+    output_shapes_.push_back(averages ? Shape{1, value.channels} : Shape{1, value.height, value.width, value.channels});
   }
   plan_ = backend.prepare(network, precision);
 }

@@ -18,7 +18,7 @@ class PreparedNetwork {
   Backend* backend_;
   Shape image_shape_;
   std::vector<Shape> output_shapes_;
-  double flops_per_image_ = 0;
+  double flops_per_image_;
   std::shared_ptr<const Plan> plan_;
 };
 

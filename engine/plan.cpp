@@ -1,57 +1,96 @@
 #include <dren/engine/ops/checks.h>
-#include <dren/engine/plan_values.h>
+#include <dren/engine/plan.h>
 
 #include <algorithm>
 
 namespace dren {
 namespace {
 
-Shape made_by(const PlanStep& step, const ConvolutionShape& shape) {
-  return step.kind == PlanStep::Kind::global_average ? Shape{1, 1, 1, shape.channels} : output_shape(shape);
+bool holds(const Tensor& tensor, int64_t count) {
+  return tensor.defined() && &tensor.backend() == &cpu() && tensor.count() == count;
+}
+
+PlanValue result_of(const Window& window, const PlanValue& x, int64_t channels) {
+  const ConvolutionShape shape = window_over("plan", {1, x.height, x.width, x.channels}, window);
+  return {shape.out_height(), shape.out_width(), channels};
+}
+
+PlanValue result_of(const frozen::Convolution& step, const PlanValue& x) {
+  const int64_t channels = step.bias.count();
+  require(channels > 0 && holds(step.bias, channels) && holds(step.scale, channels) &&
+              holds(step.weights, step.window.size * step.window.size * x.channels * channels),
+          "plan: a convolution needs weights, a scale and a bias for each channel, on the CPU");
+  return result_of(step.window, x, channels);
+}
+
+PlanValue result_of(const frozen::MaxPool& step, const PlanValue& x) { return result_of(step.window, x, x.channels); }
+
+PlanValue result_of(const frozen::GlobalAverage& /*step*/, const PlanValue& x) { return {1, 1, x.channels}; }
+
+PlanValue result_of(const frozen::LayerNorm& step, const PlanValue& x) {
+  require(holds(step.scale, x.channels) && holds(step.shift, x.channels),
+          "plan: a layer norm needs a scale and a shift for each channel, on the CPU");
+  return x;
+}
+
+PlanValue result_of(const frozen::Attention& step, const PlanValue& x) {
+  require(step.heads > 0 && x.channels % (3 * step.heads) == 0, "plan: ", x.channels,
+          " channels are not the queries, keys and values of ", step.heads, " heads");
+  return {x.height, x.width, x.channels / 3};
+}
+
+PlanValue result_of(const frozen::Slice& step, const PlanValue& x) {
+  const PlanValue y = {step.height, step.width, x.channels};
+  require(y.height > 0 && y.width > 0 && (!step.addend.defined() || holds(step.addend, y.count())),
+          "plan: a slice is empty, or has an addend of another shape");
+  return y;
 }
 
 }  // namespace
 
-std::vector<ConvolutionShape> FrozenNetwork::shapes() const {
-  std::vector<Shape> values = {{1, height, width, channels}};
-  const auto value = [&](int number) {
-    require(number >= 0 && number < std::ssize(values), "plan: value ", number, " is used before it is made");
-    return values[number];
-  };
-  std::vector<ConvolutionShape> result;
-  for (const PlanStep& step : steps) {
-    const bool averages = step.kind == PlanStep::Kind::global_average;
-    ConvolutionShape shape = window_over("plan", value(step.input), averages ? Window() : step.window);
-    if (step.kind == PlanStep::Kind::convolution) {
-      shape.out_channels = step.out_channels;
-      require(step.weights.defined() && &step.weights.backend() == &cpu() && step.out_channels > 0 &&
-                  step.weights.count() == shape.patch_size() * step.out_channels &&
-                  std::ssize(step.scale) == step.out_channels && std::ssize(step.bias) == step.out_channels,
-              "plan: step ", result.size(), " needs weights, and a scale and a bias for each channel");
-      require(step.residual == PlanStep::none || value(step.residual) == output_shape(shape), "plan: step ",
-              result.size(), " has a residual of another shape than its result");
+int FrozenNetwork::add(frozen::Operation operation, int input, int residual) {
+  steps.push_back({std::move(operation), input, residual});
+  return static_cast<int>(steps.size());
+}
+
+std::vector<PlanValue> FrozenNetwork::values() const {
+  std::vector<PlanValue> values = {{height, width, channels}};
+  for (int i = 0; i < std::ssize(steps); ++i) {
+    const PlanStep& step = steps[i];
+    const auto use = [&](int number) {
+      require(number >= 0 && number <= i, "plan: value ", number, " is used before it is made");
+      values[number].last_use = i;
+      return values[number];
+    };
+    const PlanValue x = use(step.input);
+    const PlanValue y = std::visit([&](const auto& operation) { return result_of(operation, x); }, step.operation);
+    if (step.residual != PlanStep::none) {
+      const PlanValue added = use(step.residual);
+      require(std::holds_alternative<frozen::Convolution>(step.operation) && added.height == y.height &&
+                  added.width == y.width && added.channels == y.channels,
+              "plan: step ", i, " has a residual of another shape than its result, or is no convolution");
     }
-    values.push_back(made_by(step, shape));
-    result.push_back(shape);
+    values.push_back({y.height, y.width, y.channels, i});
   }
   for (const int output : outputs) {
     require(output > 0 && output < std::ssize(values) && std::ranges::count(outputs, output) == 1, "plan: output ",
             output, " is repeated, or is not the result of a step");
   }
-  return result;
+  return values;
 }
 
-std::vector<PlanValue> values_of(const FrozenNetwork& network) {
-  const std::vector<ConvolutionShape> shapes = network.shapes();
-  std::vector<PlanValue> values = {{network.height, network.width, network.channels, 0}};
-  for (int i = 0; i < std::ssize(shapes); ++i) {
-    const PlanStep& step = network.steps[i];
-    const Shape made = made_by(step, shapes[i]);
-    values.push_back({made[1], made[2], made[3], i});
-    values[step.input].last_use = i;
-    if (step.residual != PlanStep::none) values[step.residual].last_use = i;
+double FrozenNetwork::flops() const {
+  const std::vector<PlanValue> made = values();
+  double total = 0;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const PlanValue& y = made[i + 1];
+    if (const auto* convolution = std::get_if<frozen::Convolution>(&steps[i].operation)) {
+      total += 2.0 * y.pixels() * convolution->weights.count();
+    } else if (std::holds_alternative<frozen::Attention>(steps[i].operation)) {
+      total += 4.0 * y.pixels() * y.count();
+    }
   }
-  return values;
+  return total;
 }
 
 }  // namespace dren

@@ -1,26 +1,74 @@
 #pragma once
 
+// A frozen network is a list of steps over numbered values: 0 is the input, and step i makes value i + 1. For each
+// image a value is height x width x channels. A transformer's tokens are the pixels of a map that is one pixel high, so
+// its linear layers are convolutions with a window of 1.
+
 #include <dren/engine/tensor.h>
 
+#include <variant>
 #include <vector>
 
 namespace dren {
 
-/// One step of a frozen network. Values are numbered: 0 is the input, and step i makes value i + 1.
+enum class Activation { none, relu, gelu };
+
+/// What a step can do. The tensors are on the CPU.
+namespace frozen {
+
+/// activation(scale * convolve(input, weights) + bias + residual). Batch norm and layer scale fold into scale and bias.
+struct Convolution {
+  Window window;
+  Tensor weights;      ///< size x size x channels x out_channels; with a window of 1, also channels x out_channels.
+  Tensor scale, bias;  ///< For each output channel.
+  Activation activation = Activation::none;
+};
+
+struct MaxPool {
+  Window window;
+};
+
+/// The mean of all pixels.
+struct GlobalAverage {};
+
+/// Over the channels of each pixel.
+struct LayerNorm {
+  Tensor scale, shift;
+  float epsilon = 0;
+};
+
+/// softmax(Q K^T / sqrt(a head's channels)) V among an image's pixels. The input's channels are 3 x heads x a head's
+/// channels: queries, keys and values.
+struct Attention {
+  int64_t heads = 1;
+};
+
+/// The input's pixels from number `first` on, as a map of another shape, plus `addend` if it is there. Pixels that the
+/// input lacks are zeros, so a negative `first` puts rows of the addend in front.
+struct Slice {
+  int64_t first = 0, height = 1, width = 1;
+  Tensor addend;  ///< Height x width rows of channels.
+};
+
+using Operation = std::variant<Convolution, MaxPool, GlobalAverage, LayerNorm, Attention, Slice>;
+
+}  // namespace frozen
+
 struct PlanStep {
-  enum class Kind { convolution, max_pool, global_average };
   static constexpr int none = -1;
 
-  Kind kind = Kind::convolution;
+  frozen::Operation operation;
   int input = 0;
-  Window window;
+  int residual = none;  ///< Only for a convolution.
+};
 
-  // A convolution makes relu(scale * convolve(input, weights) + bias + residual): batch norm is in scale and bias.
-  int64_t out_channels = 0;
-  Tensor weights;  ///< On the CPU, laid out as a convolution's.
-  std::vector<float> scale, bias;
-  int residual = none;
-  bool relu = false;
+/// One image's part of a value.
+struct PlanValue {
+  int64_t height = 1, width = 1, channels = 0;
+  int last_use = 0;  ///< The step after which it is no longer needed.
+
+  int64_t pixels() const { return height * width; }
+  int64_t count() const { return pixels() * channels; }
 };
 
 /// A frozen network for NHWC images of one size, as plain data. It keeps its weights alive. They may be the very arrays
@@ -30,9 +78,14 @@ struct FrozenNetwork {
   std::vector<PlanStep> steps;
   std::vector<int> outputs;  ///< The values to return, each at most once.
 
-  /// Each step's shape for one image. A global average is described as a window of 1 on its input; it makes `channels`
-  /// numbers. Throws InputError if the steps do not fit together.
-  std::vector<ConvolutionShape> shapes() const;
+  /// Appends a step, and returns the number of the value that it makes.
+  int add(frozen::Operation operation, int input, int residual = PlanStep::none);
+
+  /// The input, and then what each step makes. Throws InputError if the steps do not fit together.
+  std::vector<PlanValue> values() const;
+
+  /// In the products for one image, counting a multiply-add as two.
+  double flops() const;
 };
 
 }  // namespace dren

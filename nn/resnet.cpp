@@ -99,27 +99,16 @@ struct ResNet::Freezing {
   FrozenNetwork network;
 
   int apply(const Unit& unit, int x, int residual = PlanStep::none) {
-    const Tensor weights = unit.convolution.weight.to(cpu());
     // With fixed statistics, batch norm is one multiplication and one addition.
     const auto& [gain, shift, mean, variance] = unit.norm.tensors;
     const Tensor scale = gain / sqrt(variance + BatchNormState::epsilon);
-    return add({.kind = PlanStep::Kind::convolution,
-                .input = x,
-                .window = unit.convolution.window,
-                .out_channels = weights.size(-1),
-                .weights = weights,
-                .scale = scale.values(),
-                .bias = (shift - mean * scale).values(),
-                .residual = residual,
-                .relu = unit.relu});
+    return network.add(
+        frozen::Convolution{unit.convolution.window, unit.convolution.weight.to(cpu()), scale.to(cpu()),
+                            (shift - mean * scale).to(cpu()), unit.relu ? Activation::relu : Activation::none},
+        x, residual);
   }
-  int max_pool(int x) { return add({.kind = PlanStep::Kind::max_pool, .input = x, .window = stem_pool}); }
-  int average(int x) { return add({.kind = PlanStep::Kind::global_average, .input = x}); }
-
-  int add(PlanStep step) {
-    network.steps.push_back(std::move(step));
-    return static_cast<int>(network.steps.size());
-  }
+  int max_pool(int x) { return network.add(frozen::MaxPool{stem_pool}, x); }
+  int average(int x) { return network.add(frozen::GlobalAverage{}, x); }
 };
 
 std::vector<Tensor> ResNet::operator()(const Tensor& images, const ResNetOutputs& outputs) const {

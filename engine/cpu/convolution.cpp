@@ -1,14 +1,14 @@
 #include <dren/engine/cpu/backend.h>
 #include <dren/engine/cpu/convolution.h>
-#include <dren/engine/cpu/memory.h>
+#include <dren/engine/cpu/packed.h>
 #include <dren/engine/parallel.h>
 
 namespace dren::host {
 
 std::unique_ptr<PackedConvolution> pack_convolution(const Kernels& kernels, const ConvolutionShape& shape,
                                                     const float* weights, const float* scale, Precision precision) {
-  const Term term = precision == Precision::fast && kernels.int16_pays ? Term::pair_product : Term::product;
-  return (suits_winograd(shape) ? pack_winograd : pack_direct)(kernels, term, shape, weights, scale);
+  return (suits_winograd(shape) ? pack_winograd : pack_direct)(kernels, product_term(kernels, precision), shape,
+                                                               weights, scale);
 }
 
 void CpuBackend::convolve(const ConvolutionShape& shape, const float* x, const float* weights, const float* bias,

@@ -21,11 +21,11 @@ class DirectConvolution final : public PackedConvolution {
         shape_(shape),
         in_pairs_(term == Term::pair_product),
         value_bytes_(in_pairs_ ? sizeof(int16_t) : sizeof(float)),
-        line_(round_up(shape.window.size * shape.channels, in_pairs_ ? 2 : 1)),
+        line_(round_up(shape.window.size * shape.channels, in_pairs_ && !is_pointwise() ? 2 : 1)),
         weights_(kernels, shape.window.size * line_, shape.out_channels, {term, scale},
                  [&](const Panel& panel) { pack(weights, panel); }) {
     for (int64_t y = 0; y < shape.window.size; ++y) {
-      add_run(runs_, y * padded(1).line() * value_bytes_, line_ * value_bytes_ / int64_t{sizeof(float)});
+      add_run(runs_, y * padded(1).line() * value_bytes_, ceil_div(line_ * value_bytes_, sizeof(float)));
     }
   }
 
@@ -91,35 +91,19 @@ class DirectConvolution final : public PackedConvolution {
     });
   }
 
-  /// Pointwise patches are single pixels, so each has its own scale and is rounded just before it is used.
-  Buffer<int16_t> round_pixels(const float* x, std::span<Row> rows, std::vector<float>& scales) const {
-    std::vector<const float*> pixels(rows.size());
-    std::ranges::transform(rows, pixels.begin(), [&](const Row& row) { return x + row.input / value_bytes_; });
-    scales.resize(rows.size());
-    Buffer<int16_t> rounded = make_buffer<int16_t>(std::ssize(rows) * line_);
-    kernels_.round_rows(std::ssize(rows), shape_.channels, pixels.data(), rounded.get(), line_, scales.data());
-    for (int64_t r = 0; r < std::ssize(rows); ++r) {
-      if (line_ > shape_.channels) rounded[r * line_ + shape_.channels] = 0;
-      rows[r] = {r * line_ * value_bytes_, rows[r].output, r};
-    }
-    return rounded;
-  }
-
   void run_block(const Source& source, Range pixels, Range panels, float* y, const Epilogue& epilogue) const {
     const PaddedImages images = padded(source.batch);
     const auto [size, stride, padding] = shape_.window;
+    const int64_t bytes = source.rounded ? sizeof(int16_t) : sizeof(float);
     std::vector<Row> rows(pixels.size());
     Pixel pixel(pixels.begin, shape_.out_height(), shape_.out_width());
     for (int64_t r = 0; r < pixels.size(); ++r, pixel.advance()) {
-      rows[r] = {images.offset(pixel.image, pixel.y * stride - padding, pixel.x * stride - padding) * value_bytes_,
+      rows[r] = {images.offset(pixel.image, pixel.y * stride - padding, pixel.x * stride - padding) * bytes,
                  (pixels.begin + r) * shape_.out_channels, pixel.image};
     }
-    std::vector<float> pixel_scales;
-    const Buffer<int16_t> rounded = in_pairs_ && is_pointwise() ? round_pixels(source.x, rows, pixel_scales) : nullptr;
-    LeftOperand left = {source.floats ? source.floats.get() : source.x, rows, runs_,
-                        rounded ? pixel_scales.data() : source.image_scales.data()};
-    if (in_pairs_) left.data = rounded ? rounded.get() : source.rounded.get();
-
+    if (is_pointwise()) return weights_.multiply_rows(source.x, std::move(rows), panels, y, epilogue);
+    LeftOperand left = {source.floats ? source.floats.get() : source.x, rows, runs_, source.image_scales.data()};
+    if (in_pairs_) left.data = source.rounded.get();
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) weights_.multiply(panel, left, y, epilogue);
   }
 
@@ -127,7 +111,7 @@ class DirectConvolution final : public PackedConvolution {
   ConvolutionShape shape_;
   bool in_pairs_;
   int64_t value_bytes_;
-  int64_t line_;  ///< The values in one line of a patch, made even for int16.
+  int64_t line_;  ///< The values in one line of a patch, made even for int16 if another line follows.
   PackedMatrix weights_;
   std::vector<Run> runs_;
 };

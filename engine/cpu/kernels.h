@@ -170,6 +170,13 @@ struct FewTiles {
   X(void, normalise_gradient, const ChannelAffine& affine, const float* slope, const float* x, const float* y,         \
     const float* dy, float* dx, float* dresidual)                                                                      \
                                                                                                                        \
+  /* simd/transformer.h. The first two work in place. */                                                               \
+  X(void, gelu, int64_t count, float* values)                                                                          \
+  /* The softmax of `factor` times each row. */                                                                        \
+  X(void, softmax_rows, int64_t rows, int64_t length, int64_t stride, float factor, float* values)                     \
+  X(void, layer_norm_rows, int64_t rows, int64_t length, const float* scale, const float* shift, float epsilon,        \
+    const float* x, float* y)                                                                                          \
+                                                                                                                       \
   /* simd/histogram.h */                                                                                               \
   X(void, soft_bins, const SoftBins& bins, const float* x, float* y)                                                   \
   /* Writes the gradient for x, and adds to those for the centres and widths. `scratch` holds one row of y. */         \

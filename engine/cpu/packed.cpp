@@ -25,6 +25,12 @@ void Panel::pack(const Kernels& kernels, const MatrixView& matrix, int64_t steps
   }
 }
 
+std::vector<Row> strided_rows(int64_t count, int64_t input_stride, int64_t output_stride) {
+  std::vector<Row> rows(count);
+  for (int64_t r = 0; r < count; ++r) rows[r] = {r * input_stride * int64_t{sizeof(float)}, r * output_stride};
+  return rows;
+}
+
 void add_run(std::vector<Run>& runs, int64_t offset, int64_t steps) {
   const int64_t piece = ceil_div(steps, ceil_div(steps, strip_steps));
   for (int64_t done = 0; done < steps; done += piece) {
@@ -37,11 +43,16 @@ Fetch paced_fetch(const float* start, int64_t floats, int64_t rows, int64_t step
   return {start, std::min(floats_in_cache_line, ceil_div(floats, turns))};
 }
 
+Term product_term(const Kernels& kernels, Precision precision) {
+  return precision == Precision::fast && kernels.int16_pays ? Term::pair_product : Term::product;
+}
+
 PackedMatrix::PackedMatrix(const Kernels& kernels, int64_t depth, int64_t columns, const Options& options,
                            const std::function<void(const Panel&)>& fill)
     : kernels_(kernels),
       term_(options.term),
-      steps_(term_ == Term::pair_product ? depth / 2 : depth),
+      depth_(depth),
+      steps_(term_ == Term::pair_product ? ceil_div(depth, 2) : depth),
       columns_(columns),
       width_(options.narrow ? kernels.lanes : panel_width(kernels, columns)),
       panels_(ceil_div(columns, width_)),
@@ -50,9 +61,11 @@ PackedMatrix::PackedMatrix(const Kernels& kernels, int64_t depth, int64_t column
   parallel_for(panels_, [&](int64_t number) {
     const Panel packed = panel(number);
     if (term_ != Term::pair_product) return fill(packed);
-    const Buffer<float> unrounded = make_buffer(depth * width_);
-    fill({packed.first_column, packed.columns, width_, unrounded.get()});
-    kernels_.round_panel(depth, width_, options.limits, unrounded.get(), packed.values, &scales_[packed.first_column]);
+    const Buffer<float> unrounded = make_buffer(2 * steps_ * packed.width);
+    std::fill_n(&unrounded[depth * packed.width], (2 * steps_ - depth) * packed.width, 0.0F);
+    fill({packed.first_column, packed.columns, packed.width, unrounded.get()});
+    kernels_.round_panel(2 * steps_, packed.width, options.limits, unrounded.get(), packed.values,
+                         &scales_[packed.first_column]);
   });
   for (int64_t column = 0; options.scale != nullptr && column < columns; ++column) {
     scales_[column] *= options.scale[column];
@@ -61,7 +74,8 @@ PackedMatrix::PackedMatrix(const Kernels& kernels, int64_t depth, int64_t column
 
 Panel PackedMatrix::panel(int64_t number) const {
   const int64_t first = number * width_;
-  return {first, std::min(width_, columns_ - first), width_, values_.get() + first * steps_};
+  const int64_t columns = std::min(width_, columns_ - first);
+  return {first, columns, columns <= kernels_.lanes ? kernels_.lanes : width_, values_.get() + first * steps_};
 }
 
 Epilogue PackedMatrix::epilogue_from(int64_t first, const Epilogue& epilogue) const {
@@ -79,7 +93,7 @@ void PackedMatrix::multiply(int64_t panel_number, const LeftOperand& left, float
                  .row_scales = left.row_scales,
                  .runs = left.runs.data(),
                  .panel = right.values,
-                 .panel_width = width_,
+                 .panel_width = right.width,
                  .columns = right.columns,
                  .output = output + right.first_column,
                  .epilogue = epilogue_from(right.first_column, epilogue)};
@@ -91,8 +105,8 @@ void PackedMatrix::multiply(int64_t panel_number, const LeftOperand& left, float
     while (strip.runs + strip.run_count != last_run && steps + strip.runs[strip.run_count].steps <= strip_steps) {
       steps += strip.runs[strip.run_count++].steps;
     }
-    const float* const following = strip.panel + steps * width_;
-    strip.fetch = paced_fetch(following, steps * width_, strip.row_count, steps);
+    const float* const following = strip.panel + steps * right.width;
+    strip.fetch = paced_fetch(following, steps * right.width, strip.row_count, steps);
     strip.epilogue.relu = epilogue.relu && strip.runs + strip.run_count == last_run;
     kernels_.multiply(strip);
     strip.runs += strip.run_count;
@@ -100,6 +114,29 @@ void PackedMatrix::multiply(int64_t panel_number, const LeftOperand& left, float
     strip.epilogue.bias = nullptr;
     strip.epilogue.addend = strip.output;
   } while (strip.runs != last_run);
+}
+
+void PackedMatrix::multiply_rows(const float* x, std::vector<Row> rows, Range panels, float* output,
+                                 const Epilogue& epilogue) const {
+  std::vector<Run> runs;
+  add_run(runs, 0, steps_);
+  const int64_t count = std::ssize(rows);
+  Buffer<int16_t> rounded;
+  std::vector<float> scales;
+  if (term_ == Term::pair_product) {
+    const int64_t stride = 2 * steps_;
+    rounded = make_buffer<int16_t>(count * stride);
+    scales.resize(count);
+    std::vector<const float*> starts(count);
+    for (int64_t r = 0; r < count; ++r) {
+      starts[r] = x + rows[r].input / sizeof(float);
+      rows[r] = {r * stride * int64_t{sizeof(int16_t)}, rows[r].output, r};
+      if (stride > depth_) rounded[r * stride + depth_] = 0;
+    }
+    kernels_.round_rows(count, depth_, starts.data(), rounded.get(), stride, scales.data());
+  }
+  const LeftOperand left = {rounded ? static_cast<const void*>(rounded.get()) : x, rows, runs, scales.data()};
+  for (int64_t panel = panels.begin; panel < panels.end; ++panel) multiply(panel, left, output, epilogue);
 }
 
 }  // namespace dren::host

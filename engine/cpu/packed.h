@@ -4,6 +4,7 @@
 
 #include <dren/engine/cpu/kernels.h>
 #include <dren/engine/cpu/memory.h>
+#include <dren/engine/cpu/tasks.h>
 
 #include <functional>
 #include <span>
@@ -37,11 +38,17 @@ struct LeftOperand {
   const float* row_scales = nullptr;
 };
 
+/// Rows that start `input_stride` floats apart, and whose results go `output_stride` apart.
+std::vector<Row> strided_rows(int64_t count, int64_t input_stride, int64_t output_stride);
+
 /// Adds a run of contiguous steps, in pieces if its panel would not stay in the cache.
 void add_run(std::vector<Run>& runs, int64_t offset, int64_t steps);
 
 /// A fetch of `floats` from `start` on that lasts as long as a strip of so many rows and steps.
 Fetch paced_fetch(const float* start, int64_t floats, int64_t rows, int64_t steps);
+
+/// What a plan of this precision multiplies.
+Term product_term(const Kernels& kernels, Precision precision);
 
 /// A matrix that is packed once and multiplied many times, as floats or as pairs of int16.
 class PackedMatrix {
@@ -53,7 +60,7 @@ class PackedMatrix {
     bool narrow = false;  ///< Makes each panel one vector wide.
   };
 
-  /// `fill` writes each panel as floats. For int16, `depth` is even.
+  /// `fill` writes each panel as floats.
   PackedMatrix(const Kernels& kernels, int64_t depth, int64_t columns, const Options& options,
                const std::function<void(const Panel&)>& fill);
 
@@ -67,10 +74,15 @@ class PackedMatrix {
   /// Writes one panel's columns of `left` times this matrix, through the epilogue, whose scale must be null.
   void multiply(int64_t panel_number, const LeftOperand& left, float* output, const Epilogue& epilogue) const;
 
+  /// The same for several panels, where each row's depth lies in one piece among the floats `x`. For int16 each row is
+  /// first rounded, with a scale of its own.
+  void multiply_rows(const float* x, std::vector<Row> rows, Range panels, float* output,
+                     const Epilogue& epilogue = {}) const;
+
  private:
   const Kernels& kernels_;
   Term term_;
-  int64_t steps_, columns_, width_, panels_;
+  int64_t depth_, steps_, columns_, width_, panels_;
   Buffer<float> values_;
   std::vector<float> scales_;  ///< For each column of each panel. Empty if all are 1.
 };

@@ -3,39 +3,105 @@
 // share each pass over the weights. Steps that want the same number of images form a stage, and a stage runs the one
 // before it on each part of its images.
 
+#include <dren/engine/cpu/attention.h>
 #include <dren/engine/cpu/backend.h>
 #include <dren/engine/cpu/convolution.h>
-#include <dren/engine/cpu/memory.h>
-#include <dren/engine/cpu/tasks.h>
-#include <dren/engine/plan_values.h>
+#include <dren/engine/cpu/packed.h>
+#include <dren/engine/plan.h>
 
 #include <bit>
 
 namespace dren::host {
 namespace {
 
+/// A step that is ready to run on any number of images. `residual` may be null, or may be `y`.
+using PreparedStep = std::function<void(int64_t images, const float* x, const float* residual, float* y)>;
+
+/// Prepares any operation that makes `out` from `in`.
+struct Preparer {
+  const Kernels& kernels;
+  Precision precision;
+  PlanValue in, out;
+
+  ConvolutionShape shape_of(const Window& window, int64_t images = 1) const {
+    return {images, in.height, in.width, in.channels, out.channels, window};
+  }
+
+  PreparedStep operator()(const frozen::Convolution& step) const {
+    const std::shared_ptr packed =
+        pack_convolution(kernels, shape_of(step.window), step.weights.data(), step.scale.data(), precision);
+    return [*this, packed, bias = step.bias.values(), activation = step.activation](int64_t images, const float* x,
+                                                                                    const float* residual, float* y) {
+      packed->run(x, images, y, {.bias = bias.data(), .addend = residual, .relu = activation == Activation::relu});
+      if (activation != Activation::gelu) return;
+      parallel_chunks(images * out.count(), items_in_task(1),
+                      [&](int64_t begin, int64_t end) { kernels.gelu(end - begin, y + begin); });
+    };
+  }
+
+  PreparedStep operator()(const frozen::MaxPool& step) const {
+    return [*this, step](int64_t images, const float* x, const float*, float* y) {
+      CpuBackend(kernels).pool(Pooling::max, shape_of(step.window, images), x, y);
+    };
+  }
+
+  PreparedStep operator()(const frozen::GlobalAverage& /*step*/) const {
+    return [*this](int64_t images, const float* x, const float*, float* y) {
+      CpuBackend(kernels).reduce(Reduction::sum, {images, in.pixels(), in.channels}, x, y);
+      for (int64_t i = 0; i < images * in.channels; ++i) y[i] /= static_cast<float>(in.pixels());
+    };
+  }
+
+  PreparedStep operator()(const frozen::LayerNorm& step) const {
+    return [*this, scale = step.scale.values(), shift = step.shift.values(), epsilon = step.epsilon](
+               int64_t images, const float* x, const float*, float* y) {
+      parallel_chunks(images * in.pixels(), items_in_task(in.channels), [&](int64_t begin, int64_t end) {
+        kernels.layer_norm_rows(end - begin, in.channels, scale.data(), shift.data(), epsilon, x + begin * in.channels,
+                                y + begin * in.channels);
+      });
+    };
+  }
+
+  PreparedStep operator()(const frozen::Attention& step) const {
+    return [*this, step](int64_t images, const float* x, const float*, float* y) {
+      attend(kernels, product_term(kernels, precision), {images, in.pixels(), step.heads, out.channels / step.heads}, x,
+             y);
+    };
+  }
+
+  PreparedStep operator()(const frozen::Slice& step) const {
+    const std::vector<float> addend = step.addend.defined() ? step.addend.values() : std::vector<float>();
+    return [*this, addend, offset = step.first * in.channels](int64_t images, const float* x, const float*, float* y) {
+      const int64_t begin = std::clamp<int64_t>(-offset, 0, out.count());
+      const int64_t end = std::clamp(in.count() - offset, begin, out.count());
+      for (int64_t image = 0; image < images; ++image, x += in.count(), y += out.count()) {
+        std::fill(y, y + begin, 0.0F);
+        if (begin < end) std::copy(x + (begin + offset), x + (end + offset), y + begin);
+        std::fill(y + end, y + out.count(), 0.0F);
+        std::transform(addend.begin(), addend.end(), y, y, std::plus());
+      }
+    };
+  }
+};
+
 /// Enough images for a step's weights to be used on several hundred pixels.
-int64_t images_wanted(const ConvolutionShape& shape) {
-  const auto images = static_cast<uint64_t>(ceil_div(600, shape.out_height() * shape.out_width()));
+int64_t images_wanted(const PlanStep& step, const PlanValue& result) {
+  if (!std::holds_alternative<frozen::Convolution>(step.operation)) return 1;
+  const auto images = static_cast<uint64_t>(ceil_div(600, result.pixels()));
   return std::min<int64_t>(32, static_cast<int64_t>(std::bit_ceil(images)));
 }
 
 class CpuPlan final : public Plan {
  public:
   CpuPlan(const Kernels& kernels, const FrozenNetwork& network, Precision precision)
-      : backend_(kernels), outputs_(network.outputs), values_(values_of(network)) {
-    const std::vector<ConvolutionShape> shapes = network.shapes();
-    for (int i = 0; i < std::ssize(shapes); ++i) {
+      : outputs_(network.outputs), values_(network.values()) {
+    for (int i = 0; i < std::ssize(network.steps); ++i) {
       const PlanStep& step = network.steps[i];
-      ConvolutionShape shape = shapes[i];
-      if (stages_.empty() || images_wanted(shape) > stages_.back().images) {
-        stages_.push_back({i, i, images_wanted(shape)});
-      }
+      const int64_t images = images_wanted(step, values_[i + 1]);
+      if (stages_.empty() || images > stages_.back().images) stages_.push_back({i, i, images});
       stages_.back().end = i + 1;
-      steps_.push_back({step.kind, shape, step.input, step.residual, step.relu, step.bias});
-      if (step.kind == PlanStep::Kind::convolution) {
-        steps_.back().convolution = pack_convolution(kernels, shape, step.weights.data(), step.scale.data(), precision);
-      }
+      const Preparer preparer = {kernels, precision, values_[step.input], values_[i + 1]};
+      steps_.push_back({std::visit(preparer, step.operation), step.input, step.residual});
     }
   }
 
@@ -50,12 +116,8 @@ class CpuPlan final : public Plan {
   static constexpr int none = PlanStep::none;
 
   struct Step {
-    PlanStep::Kind kind;
-    ConvolutionShape shape;
+    PreparedStep run;
     int input, residual;
-    bool relu;
-    std::vector<float> bias;
-    std::unique_ptr<PackedConvolution> convolution;
   };
 
   struct Stage {
@@ -107,32 +169,13 @@ class CpuPlan final : public Plan {
         arrays[result] = owned[result].get();
       }
       give_place(result);
-      run_step(step, arrays, images, arrays[result]);
+      step.run(images, arrays[step.input], step.residual != none ? arrays[step.residual] : nullptr, arrays[result]);
       for (const int used : {step.input, step.residual}) {
         if (used != none && values_[used].last_use == i) owned[used].reset();
       }
     }
   }
 
-  void run_step(const Step& step, const Arrays& arrays, int64_t images, float* y) const {
-    const float* const x = arrays[step.input];
-    ConvolutionShape shape = step.shape;
-    shape.batch = images;
-    switch (step.kind) {
-      case PlanStep::Kind::convolution: {
-        const float* const residual = step.residual != none ? arrays[step.residual] : nullptr;
-        return step.convolution->run(x, images, y, {.bias = step.bias.data(), .addend = residual, .relu = step.relu});
-      }
-      case PlanStep::Kind::max_pool: return backend_.pool(Pooling::max, shape, x, y);
-      case PlanStep::Kind::global_average: {
-        const int64_t pixels = shape.height * shape.width;
-        backend_.reduce(Reduction::sum, {images, pixels, shape.channels}, x, y);
-        for (int64_t i = 0; i < images * shape.channels; ++i) y[i] /= static_cast<float>(pixels);
-      }
-    }
-  }
-
-  mutable CpuBackend backend_;  ///< It has no state to change.
   std::vector<int> outputs_;
   std::vector<PlanValue> values_;
   std::vector<Step> steps_;

@@ -7,6 +7,7 @@
 #include <dren/engine/cuda/backend.h>
 #include <dren/engine/cuda/memory.h>
 #include <dren/engine/half.h>
+#include <dren/engine/plan.h>
 
 namespace dren::cuda {
 
@@ -83,13 +84,13 @@ struct Filter {
   int64_t outputs = 0;  ///< Padded.
 };
 
-/// Where the results go: relu(product + bias + residual).
+/// Where the results go: activation(product + bias + residual).
 template <class T>
 struct Output {
   T* data = nullptr;
   int64_t image_stride = 0, row_stride = 0, pixel_stride = 0;
   const T* residual = nullptr;  ///< Laid out as `data` is. May be null.
-  bool relu = false;
+  Activation activation = Activation::none;
   int32_t* overflowed = nullptr;  ///< For Half: a flag for each image, set if one of its results does not fit.
 
   static Output dense(T* data, int64_t height, int64_t width, int64_t channels) {

@@ -154,7 +154,14 @@ class Results {
   }
 
   __device__ void finish(Sums<Tile>& sums) const {
-    const float floor = job_.output.relu ? 0 : -INFINITY;
+    if (job_.output.activation == Activation::gelu) {
+#pragma unroll
+      for (int i = 0; i < rows * chunks * width; ++i) {
+        float& sum = sums.at(i % rows, i / rows);
+        sum *= 0.5F + 0.5F * std::erf(sum * 0.70710678F);
+      }
+    }
+    const float floor = job_.output.activation == Activation::relu ? 0 : -INFINITY;
 #pragma unroll
     for (int row = 0; row < rows; ++row) {
       const auto place = job_.patches.place(patch_ + 8 * row);

@@ -1,10 +1,11 @@
 // A frozen network: each step is one kernel, on values whose channels are padded to whole chunks.
 
+#include <dren/engine/cuda/attention.h>
 #include <dren/engine/cuda/convolution.h>
 #include <dren/engine/cuda/pooling.h>
 #include <dren/engine/cuda/reduce.cuh>
 #include <dren/engine/error.h>
-#include <dren/engine/plan_values.h>
+#include <dren/engine/plan.h>
 
 #include <optional>
 #include <vector>
@@ -27,10 +28,56 @@ __global__ void widen(const T* padded, int64_t pixels, int channels, float* plai
   }
 }
 
-std::vector<float> scaled_weights(const PlanStep& step) {
+/// A warp for each pixel. The scale and shift are padded with zeros.
+template <class T>
+__global__ void normalise_pixels(const T* x, int64_t batch, PlanValue value, const float* scale, const float* shift,
+                                 float epsilon, T* y, int32_t* overflowed) {
+  constexpr int width = chunk_width<T>;
+  const int64_t pixels = value.height * value.width;
+  if (warp_number() >= batch * pixels) return;
+  const int channels = static_cast<int>(value.channels);
+  const int64_t start = warp_number() * padded_channels<T>(channels);
+  const auto mean_of = [&](auto term) {
+    float sum = 0;
+    for (int first = lane_number() * width; first < channels; first += warp_size * width) {
+      const auto values = load<width>(x + start + first);
+#pragma unroll
+      for (int i = 0; i < width; ++i) sum += first + i < channels ? term(values[i]) : 0;
+    }
+    return warp_sum(sum) / static_cast<float>(channels);
+  };
+  const float mean = mean_of([](float number) { return number; });
+  const float inverse = rsqrtf(mean_of([=](float number) { return (number - mean) * (number - mean); }) + epsilon);
+  for (int first = lane_number() * width; first < channels; first += warp_size * width) {
+    auto values = load<width>(x + start + first);
+#pragma unroll
+    for (int i = 0; i < width; ++i) values[i] = (values[i] - mean) * inverse * scale[first + i] + shift[first + i];
+    store(y + start + first, values);
+    if (overflows<T>(values)) overflowed[warp_number() / pixels] = 1;
+  }
+}
+
+/// A thread for each chunk of the result. The sizes and the offset count an image's padded numbers.
+template <class T>
+__global__ void slice_pixels(const T* x, int64_t batch, int64_t in_size, int64_t offset, int64_t out_size,
+                             const float* addend, T* y, int32_t* overflowed) {
+  constexpr int width = chunk_width<T>;
+  const int64_t image = thread_number() * width / out_size;
+  if (image >= batch) return;
+  const int64_t at = thread_number() * width % out_size;
+  const bool inside = at + offset >= 0 && at + offset < in_size;
+  auto values = inside ? load<width>(x + (image * in_size + at + offset)) : Floats<width>{};
+#pragma unroll
+  for (int i = 0; i < width; ++i) values[i] += addend != nullptr ? addend[at + i] : 0;
+  store(y + thread_number() * width, values);
+  if (overflows<T>(values)) overflowed[image] = 1;
+}
+
+std::vector<float> scaled_weights(const frozen::Convolution& step) {
   std::vector<float> weights = step.weights.values();
-  for (size_t row = 0; row < weights.size(); row += step.scale.size()) {
-    for (size_t channel = 0; channel < step.scale.size(); ++channel) weights[row + channel] *= step.scale[channel];
+  const std::vector<float> scale = step.scale.values();
+  for (size_t row = 0; row < weights.size(); row += scale.size()) {
+    for (size_t channel = 0; channel < scale.size(); ++channel) weights[row + channel] *= scale[channel];
   }
   return weights;
 }
@@ -54,14 +101,13 @@ template <class T>
 class Layers {
  public:
   Layers(CudaBackend& backend, const FrozenNetwork& network)
-      : backend_(backend), values_(values_of(network)), outputs_(network.outputs) {
-    const std::vector<ConvolutionShape> shapes = network.shapes();
-    for (size_t i = 0; i < shapes.size(); ++i) {
-      const PlanStep& step = network.steps[i];
-      steps_.push_back({step.kind, step.input, step.residual, step.relu, shapes[i]});
-      if (step.kind == PlanStep::Kind::convolution) steps_.back().filter = pack(step, shapes[i]);
+      : backend_(backend), values_(network.values()), outputs_(network.outputs) {
+    for (const PlanStep& step : network.steps) {
+      const Wiring wiring = {step.input, step.residual, static_cast<int>(steps_.size()) + 1};
+      steps_.push_back(std::visit([&](const auto& operation) { return prepare(operation, wiring); }, step.operation));
     }
   }
+  Layers(const Layers&) = delete;  // The steps point to it.
 
   /// False if a layer's weights are too large or too small for T.
   bool holds_weights() const { return holds_weights_; }
@@ -73,7 +119,7 @@ class Layers {
     pass.arrays[0].plain = batch + first * values_[0].count();
     for (int step = 0; step < std::ssize(steps_); ++step) {
       const int made = step + 1;
-      compute(pass, steps_[step], pass.arrays[made]);
+      steps_[step](pass);
       for (size_t i = 0; i < outputs.size(); ++i) {
         if (outputs_[i] == made) deliver(pass, made, outputs[i] + first * values_[made].count());
       }
@@ -85,14 +131,6 @@ class Layers {
   }
 
  private:
-  struct Step {
-    PlanStep::Kind kind;
-    int input, residual;
-    bool relu;
-    ConvolutionShape shape;
-    Filter<T> filter;
-  };
-
   /// The input and the averages are plain floats, and are padded only if a step needs that. The rest are only padded.
   struct Arrays {
     const float* plain = nullptr;
@@ -107,12 +145,35 @@ class Layers {
     std::vector<Arrays> arrays;  ///< For each value.
   };
 
-  Filter<T> pack(const PlanStep& step, const ConvolutionShape& shape) {
-    const std::vector<float> weights = scaled_weights(step);
-    if constexpr (std::is_same_v<T, Half>) holds_weights_ = holds_weights_ && suit_halves(weights);
-    const bool unfolded = step.input == 0 && unfolds<T>(shape.channels);
-    return {WeightView::of(shape, uploaded(backend_, weights).data(), unfolded), uploaded(backend_, step.bias).data(),
-            false};
+  using Step = std::function<void(Pass&)>;
+
+  /// The numbers of a step's values.
+  struct Wiring {
+    int input, residual, result;
+  };
+
+  ConvolutionShape shape_of(const Wiring& wiring, const Window& window, int64_t batch) const {
+    const PlanValue& x = values_[wiring.input];
+    return {batch, x.height, x.width, x.channels, values_[wiring.result].channels, window};
+  }
+
+  int64_t padded_count(int index) const {
+    return values_[index].pixels() * padded_channels<T>(values_[index].channels);
+  }
+
+  /// Rows of `channels` floats on the GPU, padded with zeros as the values are.
+  std::shared_ptr<Buffer<float>> padded_rows(const Tensor& rows, int64_t channels) const {
+    const int64_t stride = padded_channels<T>(channels);
+    std::vector<float> floats(rows.count() / channels * stride);
+    for (int64_t i = 0; i < rows.count(); ++i) floats[i / channels * stride + i % channels] = rows.data()[i];
+    return std::make_shared<Buffer<float>>(uploaded(backend_, floats));
+  }
+
+  T* allocate(Pass& pass, int index) const {
+    Arrays& arrays = pass.arrays[index];
+    arrays.padded_memory = Buffer<T>(pass.batch * padded_count(index));
+    arrays.padded = arrays.padded_memory.data();
+    return arrays.padded_memory.data();
   }
 
   const T* padded(Pass& pass, int index) const {
@@ -126,44 +187,88 @@ class Layers {
     return arrays.padded;
   }
 
-  void compute(Pass& pass, const Step& step, Arrays& result) const {
-    ConvolutionShape shape = step.shape;
-    shape.batch = pass.batch;
-    if (step.kind == PlanStep::Kind::global_average) return average(shape, padded(pass, step.input), result);
-    result.padded_memory = Buffer<T>(shape.out_pixels() * padded_channels<T>(shape.out_channels));
-    result.padded = result.padded_memory.data();
-    if (step.kind == PlanStep::Kind::convolution) return convolve(pass, step, shape, result.padded_memory.data());
-    shape.channels = padded_channels<T>(shape.channels);
-    pool_images(Pooling::max, shape, padded(pass, step.input), result.padded_memory.data());
+  Step prepare(const frozen::Convolution& step, const Wiring& wiring) {
+    const std::vector<float> weights = scaled_weights(step);
+    if constexpr (std::is_same_v<T, Half>) holds_weights_ = holds_weights_ && suit_halves(weights);
+    const bool unfolded = wiring.input == 0 && unfolds<T>(values_[0].channels);
+    const auto filter = std::make_shared<Filter<T>>(
+        WeightView::of(shape_of(wiring, step.window, 1), uploaded(backend_, weights).data(), unfolded),
+        uploaded(backend_, step.bias.values()).data(), false);
+    return [this, wiring, filter, window = step.window, activation = step.activation](Pass& pass) {
+      const ConvolutionShape shape = shape_of(wiring, window, pass.batch);
+      auto output =
+          Output<T>::dense(allocate(pass, wiring.result), shape.out_height(), shape.out_width(), filter->outputs);
+      output.residual = wiring.residual != PlanStep::none ? padded(pass, wiring.residual) : nullptr;
+      output.activation = activation;
+      output.overflowed = pass.overflowed;
+      const Options options{.tf32 = false, .tile = backend_.options().tile};
+      if (wiring.input == 0) {
+        return multiply(Input<T>(shape, pass.arrays[0].plain, pass.overflowed).patches, *filter, output, options);
+      }
+      const Patches<T> patches{padded(pass, wiring.input), shape.batch, ConvolutionAxis::of(window, shape.height),
+                               ConvolutionAxis::of(window, shape.width), padded_channels<T>(shape.channels)};
+      multiply(patches, *filter, output, options);
+    };
   }
 
-  void convolve(Pass& pass, const Step& step, const ConvolutionShape& shape, T* result) const {
-    auto output = Output<T>::dense(result, shape.out_height(), shape.out_width(), step.filter.outputs);
-    output.residual = step.residual != PlanStep::none ? padded(pass, step.residual) : nullptr;
-    output.relu = step.relu;
-    output.overflowed = pass.overflowed;
-    const Options options{.tf32 = false, .tile = backend_.options().tile};
-    if (step.input == 0) {
-      return multiply(Input<T>(shape, pass.arrays[0].plain, pass.overflowed).patches, step.filter, output, options);
-    }
-    const Patches<T> patches{padded(pass, step.input), shape.batch, ConvolutionAxis::of(shape.window, shape.height),
-                             ConvolutionAxis::of(shape.window, shape.width), padded_channels<T>(shape.channels)};
-    multiply(patches, step.filter, output, options);
+  Step prepare(const frozen::MaxPool& step, const Wiring& wiring) const {
+    return [this, wiring, step](Pass& pass) {
+      ConvolutionShape shape = shape_of(wiring, step.window, pass.batch);
+      shape.channels = padded_channels<T>(shape.channels);
+      pool_images(Pooling::max, shape, padded(pass, wiring.input), allocate(pass, wiring.result));
+    };
   }
 
-  void average(const ConvolutionShape& shape, const T* maps, Arrays& result) const {
-    const int64_t pixels = shape.height * shape.width;
-    const int64_t channels = padded_channels<T>(shape.channels);
-    const Buffer<float> sums(shape.batch * channels);
-    reduce_terms(ArrayTerm<T, chunk_width<T>>{maps}, {shape.batch, pixels, channels / chunk_width<T>}, sums.data());
-    result.plain_memory = Buffer<float>(shape.batch * shape.channels);
+  Step prepare(const frozen::GlobalAverage& /*step*/, const Wiring& wiring) const {
+    return [this, wiring](Pass& pass) { average(wiring, pass); };
+  }
+
+  void average(const Wiring& wiring, Pass& pass) const {
+    const PlanValue& x = values_[wiring.input];
+    const int64_t channels = padded_channels<T>(x.channels);
+    const Buffer<float> sums(pass.batch * channels);
+    reduce_terms(ArrayTerm<T, chunk_width<T>>{padded(pass, wiring.input)},
+                 {pass.batch, x.pixels(), channels / chunk_width<T>}, sums.data());
+    Arrays& result = pass.arrays[wiring.result];
+    result.plain_memory = Buffer<float>(pass.batch * x.channels);
     result.plain = result.plain_memory.data();
-    backend_.map(
-        {.formula = Formula::divide,
-         .extents = {1, 1, shape.batch, shape.channels},
-         .operands = {{.data = sums.data(), .strides = {0, 0, channels, 1}}, {.constant = static_cast<float>(pixels)}},
-         .out = result.plain_memory.data(),
-         .out_strides = {0, 0, shape.channels, 1}});
+    backend_.map(Map{.formula = Formula::divide,
+                     .extents = {1, 1, pass.batch, x.channels},
+                     .operands = {{.data = sums.data(), .strides = {0, 0, channels, 1}},
+                                  {.constant = static_cast<float>(x.pixels())}},
+                     .out = result.plain_memory.data(),
+                     .out_strides = {0, 0, x.channels, 1}});
+  }
+
+  Step prepare(const frozen::LayerNorm& step, const Wiring& wiring) const {
+    const PlanValue x = values_[wiring.input];
+    return [this, wiring, x, scale = padded_rows(step.scale, x.channels), shift = padded_rows(step.shift, x.channels),
+            epsilon = step.epsilon](Pass& pass) {
+      launch(normalise_pixels<T>, warps_for(pass.batch * x.pixels()), padded(pass, wiring.input), pass.batch, x,
+             scale->data(), shift->data(), epsilon, allocate(pass, wiring.result), pass.overflowed);
+    };
+  }
+
+  Step prepare(const frozen::Attention& step, const Wiring& wiring) const {
+    const int tokens = static_cast<int>(values_[wiring.result].pixels());
+    const int heads = static_cast<int>(step.heads);
+    const int head_width = static_cast<int>(values_[wiring.result].channels / heads);
+    require(head_width % 8 == 0 && head_width <= AttentionShape::widest_head,
+            "plan: on a GPU a head's width must be a multiple of 8 up to 64, not ", head_width);
+    return [this, wiring, tokens, heads, head_width](Pass& pass) {
+      attend({pass.batch, tokens, heads, head_width}, padded(pass, wiring.input), allocate(pass, wiring.result));
+    };
+  }
+
+  Step prepare(const frozen::Slice& step, const Wiring& wiring) const {
+    const int64_t channels = values_[wiring.input].channels;
+    return [this, wiring, offset = step.first * padded_channels<T>(channels),
+            addend = step.addend.defined() ? padded_rows(step.addend, channels) : nullptr](Pass& pass) {
+      const int64_t size = padded_count(wiring.result);
+      launch(slice_pixels<T>, threads_for(pass.batch * size / chunk_width<T>), padded(pass, wiring.input), pass.batch,
+             padded_count(wiring.input), offset, size, addend ? addend->data() : nullptr, allocate(pass, wiring.result),
+             pass.overflowed);
+    };
   }
 
   void deliver(const Pass& pass, int index, float* destination) const {

@@ -151,15 +151,21 @@ void adam(Trial& t) {
 void plans(Trial& t) {
   constexpr int64_t side = 11, channels = 24;
   Random random({0});
-  const Tensor weights = Tensor::normal({3, 3, channels, channels}, 0.1F, random);
-  PlanStep convolution{.window = {3, 1, 1}, .out_channels = channels, .weights = weights, .relu = true};
-  convolution.scale = convolution.bias = std::vector(channels, 0.5F);
-  FrozenNetwork network{side, side, 3, {convolution, {PlanStep::Kind::max_pool, 1, {3, 2, 1}}, convolution}, {3, 4}};
-  network.steps[0].weights = Tensor::normal({3, 3, 3, channels}, 0.1F, random);
-  network.steps[2].input = network.steps[2].residual = 2;
-  network.steps.push_back({PlanStep::Kind::global_average, 3});
+  const Tensor halves = Tensor::full({channels}, 0.5F);
+  const auto convolution = [&](int64_t from, int64_t to, Activation activation) {
+    const Tensor scale = Tensor::full({to}, 0.5F);
+    return frozen::Convolution{{3, 1, 1}, Tensor::normal({3, 3, from, to}, 0.1F, random), scale, scale, activation};
+  };
+  FrozenNetwork network{side, side, 3};
+  int x = network.add(frozen::MaxPool{{3, 2, 1}}, network.add(convolution(3, channels, Activation::relu), 0));
+  const int map = network.add(convolution(channels, channels, Activation::relu), x, x);
+  x = network.add(frozen::Slice{-1, 1, 37, Tensor::normal({37, channels}, 1, random)}, map);
+  x = network.add(convolution(channels, 3 * channels, Activation::gelu),
+                  network.add(frozen::LayerNorm{halves, halves, 1e-6F}, x));
+  network.outputs = {map, network.add(frozen::GlobalAverage{}, map), network.add(frozen::Attention{1}, x)};
   for (const Precision precision : {Precision::fast, Precision::exact}) {
-    const std::array outputs = {t.out(network.shapes()[2].out_pixels() * channels), t.out(channels)};
+    const std::array outputs = {t.out(network.values()[map].count()), t.out(channels),
+                                t.out(network.values().back().count())};
     t.backend.prepare(network, precision)->run(t.in(side * side * 3), 1, outputs);
   }
 }

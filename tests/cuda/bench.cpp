@@ -54,13 +54,15 @@ void time_networks(const Job& job, Backend& gpu) {
 /// Each shape of convolution in a network, with the number of layers that have it.
 std::vector<std::pair<ConvolutionShape, int>> layers_of(const Job& job, const char* name) {
   const FrozenNetwork network = ResNet(Scope::random(0), job.layout(name)).freeze(job.size, job.size);
-  std::vector<ConvolutionShape> shapes = network.shapes();
+  const std::vector<PlanValue> values = network.values();
   std::vector<std::pair<ConvolutionShape, int>> layers;
   std::map<std::vector<int64_t>, size_t> positions;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    if (network.steps[i].kind != PlanStep::Kind::convolution) continue;
-    ConvolutionShape& s = shapes[i];
-    s.batch = job.batch;
+  for (const PlanStep& step : network.steps) {
+    const auto* convolution = std::get_if<frozen::Convolution>(&step.operation);
+    if (convolution == nullptr) continue;
+    const PlanValue& x = values[step.input];
+    const ConvolutionShape s = {job.batch,          x.height, x.width, x.channels, convolution->bias.count(),
+                                convolution->window};
     const auto [entry, is_new] =
         positions.insert({{s.height, s.channels, s.out_channels, s.window.size, s.window.stride}, layers.size()});
     if (is_new) layers.emplace_back(s, 0);

@@ -7,6 +7,7 @@
 #include <dren/nn/resnet.h>
 
 #include "cuda/gpu.h"
+#include "engine/frozen_networks.h"
 
 namespace dren::testing {
 namespace {
@@ -20,6 +21,11 @@ class Networks : public GpuTest {
       if (tensor.rank() == 1) tensor.assign(tensor + noise(tensor.shape(), -0.3F, 0.3F));
     }
     return trunk.freeze(height, width, {{2, 4}, ResNetOutputs::Averages::every_block});
+  }
+
+  static void scale_stem(FrozenNetwork& network, float factor) {
+    Tensor& scale = std::get<frozen::Convolution>(network.steps[0].operation).scale;
+    scale = scale * factor;
   }
 
   /// Returns the worst error.
@@ -91,6 +97,20 @@ TEST_F(Networks, PlansMatchTheCpu) {
   }
 }
 
+TEST_F(Networks, TransformerPlansMatchTheCpu) {
+  Random random({4});
+  for (const auto& [side, heads, head_width] : {std::array{6, 1, 64}, {3, 3, 8}}) {
+    const FrozenNetwork network = random_transformer(side, heads, head_width, random);
+    const Tensor images = noise({2, network.height, network.width, 3}, -2, 2);
+    const double fast = compare_plans(network, images, gpu, Precision::fast);
+    EXPECT_LT(fast, 5e-3);
+    EXPECT_GT(fast, 2e-5) << "it did not use fp16";
+    EXPECT_LT(compare_plans(network, images, gpu, Precision::exact), 1e-5);
+    const PreparedNetwork plan(network, gpu, Precision::fast);
+    EXPECT_EQ(plan(slice(images, 0, 1, 2))[1].values(), slice(plan(images)[1], 0, 1, 2).values());
+  }
+}
+
 TEST_F(Networks, PlansOfFullSizeMatchTheCpu) {
   if (emulated) GTEST_SKIP() << "too slow without a GPU";
   for (const ResNetLayout& layout : {ResNetLayout::resnet18(), ResNetLayout::resnet50()}) {
@@ -114,7 +134,7 @@ TEST_F(Networks, AnImageHasTheSameBitsInAnyBatchAndTile) {
 
 TEST_F(Networks, OnlyImagesThatOverflowAreRedoneInExact) {
   FrozenNetwork network = frozen({.width = 8}, 32, 32);
-  for (float& scale : network.steps[0].scale) scale *= 100;
+  scale_stem(network, 100);
   // The second overflows on the way in, and the last inside the network.
   const Tensor images = noise({4, 32, 32, 3}) * Tensor::from({1, 1e5F, 1, 3e4F}, {4, 1, 1, 1});
   const PreparedNetwork fast(network, gpu, Precision::fast);
@@ -130,7 +150,7 @@ TEST_F(Networks, OnlyImagesThatOverflowAreRedoneInExact) {
 TEST_F(Networks, WeightsPastTheRangeOfFp16AreRunInExact) {
   for (const float factor : {1e7F, 1e-7F}) {
     FrozenNetwork network = frozen({.width = 8}, 32, 32);
-    for (float& scale : network.steps[0].scale) scale *= factor;
+    scale_stem(network, factor);
     const Tensor images = noise({1, 32, 32, 3}) * std::min(1 / factor, 6e4F);
     EXPECT_LT(compare_plans(network, images, gpu, Precision::fast), 1e-5) << factor;
   }

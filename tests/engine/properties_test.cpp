@@ -52,12 +52,9 @@ TEST_F(RandomShapes, RoundToInt16WithinAFewThousandths) {
   for (int trial = 0; trial < 60; ++trial) {
     const ConvolutionShape s = convolution();
     const Tensor weights = Tensor::normal({s.window.size, s.window.size, s.channels, s.out_channels}, 1, random);
-    const PlanStep step = {.window = s.window,
-                           .out_channels = s.out_channels,
-                           .weights = weights,
-                           .scale = std::vector<float>(s.out_channels, 1),
-                           .bias = std::vector<float>(s.out_channels, 0)};
-    const FrozenNetwork network = {s.height, s.width, s.channels, {step}, {1}};
+    const frozen::Convolution step = {s.window, weights, Tensor::full({s.out_channels}, 1),
+                                      Tensor::zeros({s.out_channels})};
+    const FrozenNetwork network = {s.height, s.width, s.channels, {{step}}, {1}};
     expect_right({text("plan ", trial),
                   {Tensor::normal({s.batch, s.height, s.width, s.channels}, 1, random), weights},
                   [&](Tensors t) { return PreparedNetwork(network, t[0].backend(), Precision::fast)(t[0]).front(); },

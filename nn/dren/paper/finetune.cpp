@@ -25,10 +25,9 @@ int64_t finetune_memory(const ResNet& trunk, int64_t size, int64_t batch) {
   // The backward pass needs each step's output before and after batch norm, and room for gradients besides.
   constexpr int64_t copies_of_maps = 3;
   int64_t weights = 0;
-  int64_t maps = size * size * 3;
+  int64_t maps = 0;
   for (const auto& [name, tensor] : trunk.parameters()) weights += tensor.count();
-  for (const ConvolutionShape& step : trunk.freeze(size, size).shapes())
-    maps += step.out_height() * step.out_width() * step.out_channels;
+  for (const PlanValue& value : trunk.freeze(size, size).values()) maps += value.count();
   return (copies_of_weights * weights + copies_of_maps * maps * batch) * static_cast<int64_t>(sizeof(float));
 }
 
