@@ -37,6 +37,12 @@ constexpr auto pinned_models = std::to_array<HubModel>({
      "491b427b45c94c7fb0e78b5474cc919aff584bbf", 46'807'446},
     {"timm/resnet50.a1_in1k", "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
      "767268603ca0cb0bfe326fa87277f19c419566ef", 102'469'840},
+    {"timm/vit_small_patch14_reg4_dinov2.lvd142m", "dca70548ecd7b03ffba6172c4db403014511b5ee6073f9fca72ba9e6e602a25d",
+     "c04b5193082a8d5b0c4856c7937384a48136c5de", 88'245'200},
+    {"facebook/dinov2-small", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+     "ed25f3a31f01632728cabb09d1542f84ab7b0056", 88'249'960},
+    {"facebook/dinov2-base", "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
+     "f9e44c814b77203eaa57a6bdbbd535f21ede1415", 346'345'912},
 });
 
 bool is_file(const fs::path& path) {

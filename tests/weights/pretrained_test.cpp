@@ -107,6 +107,33 @@ TEST(Trunk, IsFoundInASequential) {
   }
 }
 
+/// DINOv2's names in timm. Only the patch embedding has its true shape.
+NamedTensors dinov2(const Shape& patch_embedding = {384, 3, 14, 14}) {
+  NamedTensors tensors = {{"patch_embed.proj.weight", Tensor::zeros(patch_embedding)}};
+  for (const char* name : {"cls_token", "pos_embed", "patch_embed.proj.bias", "norm.weight", "norm.bias"}) {
+    tensors[name] = Tensor::zeros({1});
+  }
+  for (int block = 0; block < 12; ++block) {
+    for (const char* layer : {"norm1", "attn.qkv", "attn.proj", "norm2", "mlp.fc1", "mlp.fc2"}) {
+      for (const char* part : {".weight", ".bias"})
+        tensors[text("blocks.", block, '.', layer, part)] = Tensor::zeros({1});
+    }
+    for (const char* scale : {".ls1.gamma", ".ls2.gamma"}) tensors[text("blocks.", block, scale)] = Tensor::zeros({1});
+  }
+  return tensors;
+}
+
+TEST(Trunk, OfDinov2KeepsItsRegistersAndIsToldFromOtherTransformers) {
+  const Tensor one = Tensor::zeros({1});
+  const NamedTensors found =
+      trunk_of(joined(dinov2(), {{"register_tokens", one}, {"mask_token", one}}), "dinov2-small");
+  EXPECT_TRUE(found.contains("reg_token"));
+  EXPECT_EQ(found.size(), dinov2().size() + 1);
+  EXPECT_REFUSED(trunk_of(dinov2({768, 3, 14, 14}), "dinov2-small"), "it holds a dinov2-base");
+  EXPECT_REFUSED(trunk_of(dinov2({384, 3, 16, 16}), "dinov2-small"), "neither DINOv2-small nor");
+  EXPECT_REFUSED(trunk_of(joined(dinov2(), {{"norm_pre.bias", one}}), "dinov2-small"), "no tensor norm_pre.bias");
+}
+
 TEST(Trunk, NamesItsBackbone) {
   const TemporaryFolder folder;
   for (const auto& [name, tensors] : std::map<std::string, NamedTensors>{{"resnet18", resnet18()},
