@@ -1,12 +1,12 @@
 #include <dren/engine/error.h>
 #include <dren/engine/parallel.h>
+#include <dren/engine/system_limits.h>
 
 #include <omp.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
-#include <fstream>
 #include <vector>
 
 namespace dren {
@@ -16,14 +16,8 @@ std::atomic<int> chosen_threads = 0;
 
 /// OpenMP counts the host's cores, and threads that spin past a container's quota are throttled.
 int default_threads() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
   const int cores = omp_get_max_threads();
-  return quota > 0 && period > 0 ? std::min<int>(cores, ceil_div(quota, period)) : cores;
+  return static_cast<int>(std::min<int64_t>(cores, control_group_cores().value_or(cores)));
 }
 
 /// Runs the tasks of [first, end) on all threads, and returns the seconds that they worked, in sum.

@@ -2,6 +2,7 @@
 #include <dren/engine/cpu/memory.h>
 #include <dren/engine/error.h>
 #include <dren/engine/parallel.h>
+#include <dren/engine/system_limits.h>
 
 #include <sys/mman.h>
 

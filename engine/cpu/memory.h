@@ -22,7 +22,4 @@ Buffer<Value> make_buffer(int64_t count) {
 /// Added to a stride that may be a power of two, whose rows would otherwise fight over a few sets of the cache.
 constexpr int64_t floats_in_cache_line = 16;
 
-/// The bytes that this process may still take, within the machine's memory and its container's and its own limits.
-size_t system_memory_left();
-
 }  // namespace dren::host
