@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <optional>
 
 #ifdef DREN_MPI
 #include <mpi.h>
@@ -11,10 +12,20 @@
 namespace dren {
 namespace {
 
-/// One of the numbers that Open MPI's mpirun tells each process, or 0.
-int from_mpirun(const char* name) {
-  const std::string value = environment(name);
-  return value.empty() ? 0 : std::stoi(value);
+/// The number in the first of these variables that is set.
+std::optional<int> first_number(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const std::string value = environment(name);
+    if (int number = 0; std::istringstream(value) >> number) return number;
+  }
+  return std::nullopt;
+}
+
+/// How many processes the launcher says that it has started: Open MPI's, MPICH's and its kin, or one that speaks PMIx.
+/// PMIx has no variable for that, so unless Slurm tells, only MPI itself can.
+std::optional<int> launched_processes() {
+  if (const auto count = first_number({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"})) return count;
+  return first_number({"PMIX_RANK"}) ? first_number({"SLURM_STEP_NUM_TASKS"}) : 1;
 }
 
 #ifdef DREN_MPI
@@ -41,6 +52,7 @@ Peers join() {
   int count = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &count);
+  if (count == 1) MPI_Finalize();
   return {rank, count, [=](const std::string& mine) { return all_gather(mine, rank, count); }};
 }
 
@@ -48,7 +60,9 @@ void leave() { MPI_Finalize(); }
 
 #else
 
-Peers join() { throw InputError("mpirun: this build has no MPI; install Open MPI and build again"); }
+Peers join() {
+  throw InputError("an MPI launcher started this process, but this build has no MPI; install Open MPI and build again");
+}
 
 void leave() {}
 
@@ -57,7 +71,14 @@ void leave() {}
 }  // namespace
 
 MpiJob::MpiJob() {
-  if (from_mpirun("OMPI_COMM_WORLD_SIZE") > 1) peers_ = join();
+  const std::optional<int> launched = launched_processes();
+  if (launched == 1) return;
+  peers_ = join();
+  // Under the launcher of another MPI, each process believes that it is alone.
+  require(
+      peers_.count > 1 || (!launched && first_number({"PMIX_RANK"}) == 0),
+      "the launcher is not that of the MPI which dren was built with, so each process would do the whole job; start "
+      "it with that MPI's mpirun");
 }
 
 MpiJob::~MpiJob() {
@@ -65,7 +86,8 @@ MpiJob::~MpiJob() {
 }
 
 Resources MpiJob::resources(const Command& command) const {
-  return command.resources(peers_, from_mpirun("OMPI_COMM_WORLD_LOCAL_RANK"));
+  const auto local_rank = first_number({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"});
+  return command.resources(peers_, peers_.count > 1 ? local_rank.value_or(0) : 0);
 }
 
 }  // namespace dren

@@ -9,7 +9,8 @@ namespace dren {
 /// A process that fails leaves without a farewell, whereupon mpirun ends the others instead of letting them wait.
 class MpiJob {
  public:
-  /// Throws InputError under mpirun if this build has no MPI, since each process would then do the whole job.
+  /// Throws InputError if the processes cannot reach each other, as when this build has no MPI or another one than the
+  /// launcher's, since each would then do the whole job.
   MpiJob();
   ~MpiJob();
   MpiJob(const MpiJob&) = delete;

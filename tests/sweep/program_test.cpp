@@ -54,6 +54,16 @@ class Mpi : public Processes {
                        "ob1",       "--mca", "btl", "self,vader"};
 };
 
+TEST_F(Processes, ThatAnotherMpiHasLaunchedRefuseToDoTheWholeJobEach) {
+  const Words alone = {"env", "OMPI_MCA_ess_singleton_isolated=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self"};
+  for (const Words& launcher : {Words{"PMI_SIZE=2", "PMI_RANK=0"}, Words{"PMIX_RANK=1"}}) {
+    const ProgramResult result = run_program(alone + launcher + sweep_into("each"), [](std::string_view) {});
+    EXPECT_EQ(result.status, 2);
+    EXPECT_THAT(result.errors, HasSubstr("launcher"));
+  }
+  EXPECT_FALSE(std::filesystem::exists(folder / "each"));
+}
+
 TEST_F(Mpi, GivesTheSameSweepAsOneProcess) {
   output_of(sweep_into("one"));
   output_of(twice + sweep_into("two"));
