@@ -21,6 +21,9 @@ Raster decode_with_stb(std::string_view bytes, int64_t pixels, int channels = 0)
 /// The pixels of a JPEG file that decode_jpeg() has checked, at 1 / `reduction` of their size.
 Raster decode_with_libjpeg(std::string_view bytes, int reduction);
 
+/// Two bytes of ones in a JPEG's coded data. They are rare in a sound file, and the code that no table has is all ones.
+constexpr std::string_view jpeg_run_of_ones("\xff\0\xff\0", 4);
+
 /// The refusal for a file that holds more than one image.
 inline InputError several_images(std::string_view what) {
   return InputError(text("it holds several ", what, ", and dren will not pick one; save each as a file of its own"));

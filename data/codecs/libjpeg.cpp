@@ -2,6 +2,7 @@
 
 #if DREN_LIBJPEG
 
+#include <algorithm>
 #include <array>
 #include <csetjmp>
 #include <cstdio>
@@ -47,12 +48,51 @@ class Codec : jpeg_error_mgr {
   /// After these warnings libjpeg would make up the missing pixels. The others are harmless.
   static void warn(j_common_ptr common, int /*level*/) {
     const int code = common->err->msg_code;
-    if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC) {
-      fail(common);
+    for (const int damage : {JWRN_HIT_MARKER, JWRN_HUFF_BAD_CODE, JWRN_MUST_RESYNC}) {
+      if (code == damage) fail(common);
     }
+#ifdef D_ARITH_CODING_SUPPORTED
+    if (code == JWRN_ARITH_BAD_CODE) fail(common);
+#endif
   }
 
   std::jmp_buf escape_{};
+};
+
+/// Hands libjpeg a file in pieces, and then an end marker, which the file may lack.
+///
+/// libjpeg-turbo looks for bad Huffman codes only near the end of a piece; elsewhere it reads them as zeros. So a piece
+/// ends soon after each run of ones.
+class Source : public jpeg_source_mgr {
+ public:
+  explicit Source(std::string_view bytes)
+      : jpeg_source_mgr{nullptr, 0, ignore, fill, skip, jpeg_resync_to_restart, ignore}, rest_(bytes) {}
+
+ private:
+  static void ignore(j_decompress_ptr /*file*/) {}
+
+  static boolean fill(j_decompress_ptr file) {
+    constexpr size_t read_ahead = 64;  // Well past what the decoder takes before it needs it.
+    Source& source = *static_cast<Source*>(file->src);
+    if (source.rest_.empty()) source.rest_ = "\xff\xd9";
+    const size_t suspect = source.rest_.find(jpeg_run_of_ones);
+    source.next_input_byte = reinterpret_cast<const uint8_t*>(source.rest_.data());
+    source.bytes_in_buffer = std::min(std::min(suspect, source.rest_.size()) + read_ahead, source.rest_.size());
+    source.rest_.remove_prefix(source.bytes_in_buffer);
+    return TRUE;
+  }
+
+  static void skip(j_decompress_ptr file, long count) {
+    jpeg_source_mgr& source = *file->src;
+    while (count > static_cast<long>(source.bytes_in_buffer)) {
+      count -= static_cast<long>(source.bytes_in_buffer);
+      fill(file);
+    }
+    source.next_input_byte += count;
+    source.bytes_in_buffer -= count;
+  }
+
+  std::string_view rest_;
 };
 
 }  // namespace
@@ -60,10 +100,11 @@ class Codec : jpeg_error_mgr {
 Raster decode_with_libjpeg(std::string_view bytes, int reduction) {
   Codec<jpeg_decompress_struct> codec;
   jpeg_decompress_struct* file = &codec.state;
+  Source source(bytes);
   std::vector<uint8_t> samples;
   codec.run("a damaged or cut-off JPEG file", [&] {
     jpeg_create_decompress(file);
-    jpeg_mem_src(file, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+    file->src = &source;
     jpeg_read_header(file, TRUE);
     file->out_color_space = file->num_components == 4 ? JCS_CMYK : JCS_RGB;
     file->scale_num = 1;

@@ -217,16 +217,30 @@ void require_no_band_is_lost(const Raster& raster) {
           advice);
 }
 
-/// Damage that libtiff would decode without a word.
+/// Decodes a block's JPEG again, with the tables that all blocks share, as strictly as a JPEG file is.
+void check_jpeg_block([[maybe_unused]] const TiffFile& file, [[maybe_unused]] std::string_view block) {
+#if DREN_LIBJPEG
+  uint32_t size = 0;
+  const char* tables = nullptr;
+  TIFFGetField(file, TIFFTAG_JPEGTABLES, &size, &tables);
+  // The tables lose their end marker, and the block its start marker.
+  decode_with_libjpeg(size > 2 ? text(std::string_view(tables, size - 2), block.substr(2)) : std::string(block), 8);
+#endif
+}
+
+/// Damage that libtiff decodes without a word.
 void check_blocks(const TiffFile& file) {
   const int compression = file.tag(TIFFTAG_COMPRESSION);
   const bool checksummed = compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
+  const bool plain_jpeg =
+      compression == COMPRESSION_JPEG && file.tag(TIFFTAG_BITSPERSAMPLE) == 8 && file.tag(TIFFTAG_SAMPLESPERPIXEL) != 2;
   const uint32_t blocks = TIFFIsTiled(file) != 0 ? TIFFNumberOfTiles(file) : TIFFNumberOfStrips(file);
   for (uint32_t index = 0; index < blocks; ++index) {
     const std::string_view block = file.stored_block(index);
     // These end with a checksum or an end code, which libtiff never reaches if zeros have given it enough pixels.
     require(!(checksummed || compression == COMPRESSION_LZW) || !block.ends_with(std::string_view("\0\0\0\0", 4)),
             "a damaged or cut-off TIFF file (its compressed data ends in zeros)");
+    if (plain_jpeg && block.find(jpeg_run_of_ones) != std::string_view::npos) check_jpeg_block(file, block);
   }
 }
 
@@ -351,7 +365,6 @@ Raster read_page(const TiffFile& file, const Page& page) {
   const int photometric = file.tag<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
   require(TIFFIsCODECConfigured(file.tag(TIFFTAG_COMPRESSION)) != 0, "a TIFF of compression ",
           file.tag(TIFFTAG_COMPRESSION), ", which this libtiff cannot read");
-  check_blocks(file);
 
   last_error = {};  // A flaw in a tag that was passed over does no harm, but one in the pixels does.
   if (photometric == PHOTOMETRIC_PALETTE) {
@@ -365,6 +378,7 @@ Raster read_page(const TiffFile& file, const Page& page) {
     read_through_rgba(file, raster);
   }
   check(last_error[0] == 0);
+  check_blocks(file);
   return raster;
 }
 

@@ -5,6 +5,7 @@
 #include <dren/data/views.h>
 
 #include "support/errors.h"
+#include "support/memory.h"
 #include "support/tiff.h"
 
 #include <algorithm>
@@ -161,9 +162,39 @@ TEST(Decoding, RefusesAFileCutOffAnywhere) {
   for (const std::string& file :
        {encode_jpeg(image), encode_png(image), ppm(image), bmp(4, 2, 24, std::string(24, 'x'))}) {
     for (size_t length = 0; length < file.size(); ++length) {
+      if (file.starts_with('\xff') && length >= file.size() - 2) continue;  // Only a JPEG's end marker is lost.
       EXPECT_THROW(decode_image(file.substr(0, length)), InputError) << file.substr(0, 2) << length;
     }
   }
+}
+
+TEST(Decoding, ReadsAWholeJpegThatHasNoEndMarker) {
+  if (!reads("JPEG (libjpeg")) GTEST_SKIP() << "stb_image cannot tell that it is whole";
+  const std::string jpeg = encode_jpeg(noise(40, 40), 100);
+  EXPECT_EQ(decode_image(jpeg.substr(0, jpeg.size() - 2)), decode_image(jpeg));
+  EXPECT_REFUSED(decode_image(jpeg.substr(0, jpeg.size() - 500) + std::string(500, '\0')), "cut off");
+}
+
+TEST(Decoding, RefusesABadHuffmanCodeAnywhereInAJpegOrATiff) {
+  if (!reads("JPEG (libjpeg")) GTEST_SKIP() << "there is no libjpeg-turbo";
+  const std::string jpeg = encode_jpeg(noise(128, 128), 95);
+  testing::TiffPage page(128, 3, noise(128, 128).rgb, {{259, 7}, {262, 6}});  // JPEG, in YCbCr.
+  page.strip = jpeg;
+  if (reads("TIFF")) {
+    EXPECT_LT(mean_error(decode_image(testing::tiff_file({page})), decode_image(jpeg)), 1);
+  }
+  for (size_t at = 1000; at < jpeg.size() - 1000; at += 3000) {
+    page.strip = jpeg.substr(0, at) + "\0\xff\0\xff\0\xff\0\xff\0\xff\0\xff\0"s + jpeg.substr(at);
+    EXPECT_REFUSED(decode_image(page.strip), "bad Huffman code") << at;
+    EXPECT_THROW(decode_image(testing::tiff_file({page})), InputError) << at;
+  }
+}
+
+TEST(Decoding, DoesNotCallAnImageDamagedWhenMemoryRunsOut) {
+  const std::string png = encode_png(Image::black(4000, 3000));
+  const testing::MemoryLimit limit(10 << 20);
+  if (!limit.works()) GTEST_SKIP() << "a sanitizer would end the process";
+  EXPECT_THROW(decode_image(png), OutOfMemory);
 }
 
 TEST(Decoding, RefusesDamageThatLeavesTheLengthAlone) {

@@ -122,7 +122,10 @@ def test_cut_off_files_are_refused(saved):
         assert_refused(saved, "cut")
 
 
-@pytest.mark.parametrize(("mode", "compression"), [("RGB", "jpeg"), ("YCbCr", "jpeg"), ("1", "group4")])
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [("RGB", "jpeg"), ("YCbCr", "jpeg"), ("1", "group4"), ("RGB", "tiff_adobe_deflate"), ("RGB", "tiff_lzw")],
+)
 def test_tiff_whose_pixels_end_early_is_refused(mode, compression, tmp_path):
     path = tmp_path / "image.tif"
     scene().convert("RGB").convert(mode).save(path, compression=compression)
@@ -131,6 +134,25 @@ def test_tiff_whose_pixels_end_early_is_refused(mode, compression, tmp_path):
     whole = path.read_bytes()
     path.write_bytes(whole[: end - lost] + bytes(lost) + whole[end:])
     assert_refused(path, "damaged")
+
+
+def test_a_progressive_jpeg_needs_all_its_scans_but_no_end_marker(tmp_path):
+    path = tmp_path / "image.jpg"
+    scene().convert("RGB").save(path, progressive=True)
+    whole, pixels = path.read_bytes(), dren("decode", path)
+    path.write_bytes(whole[:-2])
+    assert np.array_equal(dren("decode", path), pixels)
+    path.write_bytes(whole[: whole.rindex(b"\xff\xda")])
+    assert_refused(path, "cut off")
+
+
+def test_a_bad_arithmetic_code_is_refused(tmp_path):
+    """The header of a Huffman-coded file is made to announce arithmetic coding, and its data becomes all ones."""
+    path = tmp_path / "image.jpg"
+    scene().convert("L").save(path)
+    whole = path.read_bytes().replace(b"\xff\xc0", b"\xff\xc9", 1)
+    path.write_bytes(whole[: whole.index(b"\xff\xda") + 10] + b"\xff\x00" * 200 + b"\xff\xd9")
+    assert_refused(path, "arithmetic")
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
