@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 namespace dren {
@@ -13,12 +14,12 @@ namespace {
 struct Unit {
   std::vector<int64_t> rows;
   std::map<int32_t, int64_t> counts;  ///< Of its rows in each class.
-  uint64_t lot = 0;                   ///< Its place in the random order.
+  uint64_t random_key = 0;            ///< Gives its place in the random order.
 };
 
 using Order = std::vector<const Unit*>;
 
-std::pair<size_t, uint64_t> size_then_lot(const Unit& unit) { return {unit.rows.size(), unit.lot}; }
+std::pair<size_t, uint64_t> size_then_key(const Unit& unit) { return {unit.rows.size(), unit.random_key}; }
 
 /// The units in a random order, which depends on the order of the rows but not on what numbers the units go by.
 std::vector<Unit> shuffled_units(std::span<const int32_t> labels, std::span<const int64_t> units, uint64_t seed) {
@@ -32,8 +33,8 @@ std::vector<Unit> shuffled_units(std::span<const int32_t> labels, std::span<cons
     ++unit.counts[labels[row]];
   }
   Random random({seed});
-  for (Unit& unit : all) unit.lot = random.bits();
-  std::ranges::sort(all, {}, &Unit::lot);
+  for (Unit& unit : all) unit.random_key = random.bits();
+  std::ranges::sort(all, {}, &Unit::random_key);
   return all;
 }
 
@@ -47,7 +48,7 @@ class Draw {
   }
 
   /// Whether it would bring the classes, each weighed by its size, nearer to their shares.
-  bool is_helped_by(const Unit& unit) const {
+  bool is_improved_by(const Unit& unit) const {
     double gain = 0;
     for (const auto& [label, count] : unit.counts) {
       const auto [drawn, total] = classes_.at(label);
@@ -56,12 +57,11 @@ class Draw {
     return gain > 0;
   }
 
-  /// Whether it helps and takes no class far past its share. The two rows of slack let a few copies pass as one row
-  /// would.
-  bool has_room_for(const Unit& unit) const {
-    return is_helped_by(unit) && std::ranges::all_of(unit.counts, [&](const auto& entry) {
+  /// Whether it is an improvement and takes no class far past its share.
+  bool stays_near_share(const Unit& unit) const {
+    return is_improved_by(unit) && std::ranges::all_of(unit.counts, [&](const auto& entry) {
              const auto [drawn, total] = classes_.at(entry.first);
-             return drawn + entry.second <= 1.1 * fraction_ * total + 2;
+             return drawn + entry.second <= 1.1 * fraction_ * total + slack;
            });
   }
 
@@ -81,9 +81,29 @@ class Draw {
     return taken;
   }
 
+  /// Where a group took a class past its share, puts back single rows that were drawn before it.
+  void trim(const Order& units) {
+    std::set<int32_t> with_group;
+    for (const Unit* unit : units) {
+      for (const auto& [label, count] : unit->counts) {
+        if (marks[unit->rows[0]] && count > slack) with_group.insert(label);
+      }
+    }
+    for (const Unit* unit : units) {
+      if (unit->rows.size() > 1 || !marks[unit->rows[0]] || !with_group.contains(unit->counts.begin()->first)) continue;
+      auto& [drawn, total] = classes_[unit->counts.begin()->first];
+      if (drawn - fraction_ * total <= 0.5) continue;
+      --drawn;
+      marks[unit->rows[0]] = false;
+    }
+  }
+
   std::vector<bool> marks;  ///< For each row.
 
  private:
+  /// The rows by which a class may pass its share, so that a pair of copies is drawn as readily as one row.
+  static constexpr int64_t slack = 2;
+
   bool can_spare(const Unit& unit) const {
     return std::ranges::all_of(unit.counts, [&](const auto& entry) {
       const auto [drawn, total] = classes_.at(entry.first);
@@ -106,7 +126,7 @@ std::vector<int> assign_folds(std::span<const int32_t> labels, std::span<const i
                               uint64_t seed) {
   require(folds > 0, "assign_folds: ", folds, " folds");
   std::vector<Unit> order = shuffled_units(labels, units, seed);
-  std::ranges::sort(order, std::greater(), size_then_lot);
+  std::ranges::sort(order, std::greater(), size_then_key);
   std::vector<std::map<int32_t, int64_t>> held(folds);
   std::vector<int64_t> sizes(folds);
   std::vector<int> fold_of(labels.size());
@@ -138,18 +158,21 @@ std::vector<bool> draw_share(std::span<const int32_t> labels, std::span<const in
   Order smallest_first = at_random;
   std::ranges::stable_sort(smallest_first, {}, [](const Unit* unit) { return unit->rows.size(); });
 
-  // Twice a share is as near to it as nothing, so a large unit that merely helps must wait until those that fit are in.
-  // A class that is still missing then gives its smallest unit. Since that comes on top of the other classes' shares,
-  // the draw starts again with such units first.
+  // Units that stay near the shares go first: a large one could improve on an empty draw and yet nearly double a share.
+  // A class that is still missing then gives its smallest unit. That unit adds to the other classes' shares, so the
+  // draw starts again with such units first.
   constexpr int most_rounds = 4;
   Order needed;
   for (int round = 1;; ++round) {
     Draw draw(all, labels.size(), fraction);
     draw.take_where(needed, &Draw::lacks_class_of);
-    draw.take_where(at_random, &Draw::has_room_for);
-    draw.take_where(smallest_first, &Draw::is_helped_by);
+    draw.take_where(at_random, &Draw::stays_near_share);
+    draw.take_where(smallest_first, &Draw::is_improved_by);
     const Order late = draw.take_where(smallest_first, &Draw::lacks_class_of);
-    if (late.empty() || round == most_rounds) return std::move(draw.marks);
+    if (late.empty() || round == most_rounds) {
+      draw.trim(at_random);
+      return std::move(draw.marks);
+    }
     needed.insert(needed.end(), late.begin(), late.end());
   }
 }

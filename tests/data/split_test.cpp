@@ -83,7 +83,7 @@ TEST_F(Splits, SmallClassesAreTrainedOnFirst) {
 }
 
 TEST_F(Splits, GroupsAndCopiesNeverLeak) {
-  for (uint64_t seed = 0; seed < 300; ++seed) {
+  for (uint64_t seed = 0; seed < 500; ++seed) {
     Random random({seed});
     dataset = {};
     // One draw to a statement, since compilers evaluate arguments in different orders.
@@ -120,7 +120,7 @@ TEST_F(Splits, TheGroupThatBringsARareClassCountsTowardsTheOthersShares) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     const Partition partition = split({seed});
     EXPECT_EQ(count(partition.test, "rare"), 2) << seed;
-    EXPECT_NEAR(count(partition.test, "common"), 50, 7) << seed;
+    EXPECT_EQ(count(partition.test, "common"), 50) << seed;
   }
 }
 
