@@ -8,7 +8,7 @@ JOBS ?= $(shell nproc)
 OPTIONS ?=
 PYTHON ?= python3
 
-PACKAGES := g++ cmake ninja-build libstb-dev nlohmann-json3-dev libcli11-dev curl ca-certificates \
+PACKAGES := g++ cmake ninja-build libstb-dev nlohmann-json3-dev libcli11-dev libutf8proc-dev curl ca-certificates \
             libjpeg-dev libtiff-dev libwebp-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 

@@ -14,7 +14,7 @@ LAYERS = {
     "nn/": ["engine/"],
     "apps/": ["engine/", "data/io/", "data/", "weights/", "nn/", "nn/dren/"],
 }
-THIRD_PARTY = re.compile(r"cuda|cublas|nlohmann/|CLI/|stb|jpeglib|tiff|webp/|mpi\.h")
+THIRD_PARTY = re.compile(r"cuda|cublas|nlohmann/|CLI/|stb|utf8proc|jpeglib|tiff|webp/|mpi\.h")
 INSTALLED = re.compile(r"(engine/(?!cpu/|cuda/)|data/|weights/|nn/|apps/report/|apps/pages|apps/sweep_figures).*\.h")
 
 

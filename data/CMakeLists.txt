@@ -4,6 +4,12 @@ target_link_libraries(dren_data PUBLIC dren::io)
 find_path(DREN_STB_FOLDER stb_image.h PATH_SUFFIXES stb REQUIRED)
 target_include_directories(dren_data SYSTEM PRIVATE ${DREN_STB_FOLDER})
 
+find_path(DREN_UTF8PROC_FOLDER utf8proc.h REQUIRED)
+find_library(DREN_UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
+target_include_directories(dren_data SYSTEM PRIVATE ${DREN_UTF8PROC_FOLDER})
+target_link_libraries(dren_data PRIVATE ${DREN_UTF8PROC_LIBRARY} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
 dren_keep_fast(image.cpp range.cpp resize.cpp views.cpp codecs/raster.cpp codecs/stb.cpp)
 # These loops are written for the compiler to vectorise. A fused multiply-add would change the resize's weights.
 set_property(SOURCE resize.cpp views.cpp APPEND PROPERTY COMPILE_OPTIONS -O3 -ffp-contract=off)

@@ -28,18 +28,18 @@ std::string shortest(Number number) {
 
 }  // namespace
 
-CsvReader::CsvReader(std::string bytes) {
-  require(!bytes.starts_with("PK\3\4") && !bytes.starts_with("\xd0\xcf\x11\xe0"),
-          "a workbook or an archive, not a text table; save the sheet as CSV, or unpack the archive");
-  text_ = to_utf8(std::move(bytes));
-  require(text_.find('\0') == std::string::npos, "binary data, not a text table");
-  choose_delimiter();
-}
+CsvReader::CsvReader(std::string utf8) : text_(std::move(utf8)) { choose_delimiter(); }
 
 void CsvReader::choose_delimiter() {
   if (text_.starts_with("sep=") && text_.find_first_of("\r\n") == 5 && text_[4] != '"') {  // Excel's own hint.
     delimiter_ = text_[4];
     place_ = {5, -1};
+    return;
+  }
+  // R writes "a" "b". Elsewhere a space is too common inside cells to be tried.
+  const size_t after_first = text_.find('"', 1);
+  if (text_.starts_with('"') && after_first != std::string::npos && text_.compare(after_first, 3, "\" \"") == 0) {
+    delimiter_ = ' ';
     return;
   }
   // The comma comes last, and so loses ties: it is the one that also turns up in names and numbers.

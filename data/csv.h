@@ -12,27 +12,25 @@
 
 namespace dren {
 
-/// Gives a table's rows one by one. It finds the encoding (UTF-8, UTF-16 or Windows-1252) and the delimiter (comma,
-/// semicolon, tab or bar) itself, and takes any line ending. Throws InputError with the cause alone.
+/// Gives a table's rows one by one. It finds the delimiter (comma, semicolon, tab or bar) itself, and takes any line
+/// ending. Throws InputError with the cause alone.
 class CsvReader {
  public:
-  struct Place {
-    size_t offset = 0;
-    int64_t row = 0;
-  };
+  explicit CsvReader(std::string utf8);
 
-  explicit CsvReader(std::string bytes);
-
-  /// Fills `cells` from the next row that is not blank: in UTF-8, unquoted, trimmed, and without empty cells at the
+  /// Fills `cells` from the next row that is not blank: unquoted, trimmed, and without empty cells at the
   /// end. Returns false after the last.
   bool next(std::vector<std::string>& cells);
   /// The number of the row last read, as a spreadsheet shows it.
   int64_t row() const { return place_.row; }
   char delimiter() const { return delimiter_; }
-  Place place() const { return place_; }
-  void go_to(Place place) { place_ = place; }
 
  private:
+  struct Place {
+    size_t offset = 0;
+    int64_t row = 0;
+  };
+
   void choose_delimiter();
   int64_t consistency();
   bool read_row(std::vector<std::string>& cells);

@@ -1,7 +1,7 @@
 #include <dren/data/dataset.h>
 #include <dren/data/hash.h>
 #include <dren/data/io/files.h>
-#include <dren/data/layouts/layouts.h>
+#include <dren/data/layouts/sheet.h>
 #include <dren/data/npy.h>
 #include <dren/data/strings.h>
 
@@ -20,75 +20,109 @@ std::string_view layout_name(Layout layout) {
     case Layout::class_folders: return "class folders";
     case Layout::split_folders: return "train, val and test folders";
     case Layout::kth_tips: return "KTH-TIPS-2b (class/sample/image)";
-    case Layout::dtd: return "DTD (images/ and labels/)";
+    case Layout::dtd: return "official folds (images/ and labels/)";
     case Layout::image_list: return "a list of images";
     case Layout::feature_table: return "a feature table";
   }
   return {};
 }
 
-Dataset read_any(const fs::path& path, const DatasetOptions& options, const Progress& progress) {
-  std::error_code unknown;
-  const bool is_folder = fs::is_directory(path, unknown);
-  if (!is_folder && looks_like_npy(read_file(path, 8))) return read_npy(path, options.labels, progress);
-  require(options.labels.empty(), "--labels: only an .npy table takes its labels from another file");
-  return is_folder ? read_folder(path, progress) : read_csv(path, progress);
-}
-
-/// Gives a table's rows what images have by nature: a name, and a content by which copies are found.
-void identify_rows(Dataset& dataset) {
-  for (int64_t row = 0; row < dataset.size(); ++row) {
-    Item& item = dataset.items[row];
-    if (item.path.empty()) item.path = std::to_string(row + 1);
-    item.summary.content =
-        content_hash(bytes_of(std::span(dataset.features).subspan(row * dataset.columns, dataset.columns)));
-  }
-}
-
-std::regex compile(const std::string& pattern) {
-  try {
-    return std::regex(pattern);
-  } catch (const std::regex_error& error) {
-    throw InputError(text("--group-by ", pattern, ": not a regular expression (", error.what(), ")"));
-  }
-}
-
-/// A pattern without a slash is tried on the file's name first, so that ^ means the start of the name.
-void group_by(const std::string& pattern, std::vector<Item>& items, const Progress& progress) {
-  const std::regex expression = compile(pattern);
-  const bool on_names = pattern.find('/') == std::string::npos;
+/// Gives each item what a pattern captures in its path. One that it does not match keeps its group, but loses its
+/// label, since two sources of labels would rarely agree on the classes' names.
+void capture(std::string_view option, const std::string& expression, std::string Item::* field, Dataset& dataset,
+             const Reading& reading) {
+  if (expression.empty()) return;
+  const PathPattern pattern = path_pattern(option, expression);
   std::vector<std::string> unmatched;
-  for (Item& item : items) {
-    const std::string name = item.path.substr(item.path.rfind('/') + 1);
-    std::smatch match;
-    if ((on_names && std::regex_search(name, match, expression)) || std::regex_search(item.path, match, expression)) {
-      item.group = match[match.size() > 1 && match[1].matched ? 1 : 0];
+  for (Item& item : dataset.items) {
+    const std::optional<std::string> found = pattern(item.path);
+    if (field == &Item::label) {
+      item.label = reading.label_from(found.value_or(""));
+    } else if (found) {
+      item.group = *found;
     }
-    if (match.empty() || item.group.empty()) unmatched.push_back(item.path);
+    if (found.value_or("").empty()) unmatched.push_back(item.path);
   }
-  require(unmatched.size() < items.size(), "--group-by ", pattern, ": it matches no path, such as ", items[0].path);
-  if (!unmatched.empty()) progress.note("--group-by does not match ", some_of(unmatched, 3));
+  require(unmatched.size() < dataset.items.size() || reading.options.model, option, ' ', expression,
+          ": it matches no path, such as ", dataset.items[0].path);
+  if (!unmatched.empty()) reading.progress.note(option, " does not match ", some_of(unmatched, 3));
+  if (field == &Item::label) naming_file(option, [&] { check_spelling(dataset.items); });
 }
 
-void describe(const Dataset& dataset, const Progress& progress) {
-  std::map<std::string_view, int64_t> counts;
+/// Applies --exclude to the rows of a list or table. A folder's files are passed over before its layout is read.
+void exclude_rows(Dataset& dataset, const Reading& reading) {
+  if (reading.exclude.empty()) return;
+  std::vector<std::string> excluded;
+  int64_t kept = 0;
+  for (int64_t row = 0; row < dataset.size(); ++row) {
+    if (reading.excludes(dataset.items[row].path)) {
+      excluded.push_back(dataset.items[row].path);
+      continue;
+    }
+    const auto values = dataset.features.begin();
+    std::swap(dataset.items[kept], dataset.items[row]);
+    if (kept < row) std::copy_n(values + row * dataset.columns, dataset.columns, values + kept * dataset.columns);
+    ++kept;
+  }
+  dataset.items.resize(kept);
+  dataset.features.resize(kept * dataset.columns);
+  reading.note_excluded(excluded);
+}
+
+void check_named_columns(const Reading& reading) {
+  const DatasetOptions& options = reading.options;
+  std::vector<std::string> names = {options.path_column, options.label_column, options.group_column};
+  names.insert(names.end(), options.feature_columns.begin(), options.feature_columns.end());
+  names.insert(names.end(), options.ignore_columns.begin(), options.ignore_columns.end());
+  for (const std::string& name : names) {
+    require(name.empty() || name == "none" || reading.columns_found.contains(name), "an option names the column ", name,
+            ", but no list that was used has it; --labels FILE names a list");
+  }
+}
+
+/// "a (3), b (5) and 7 more".
+std::string with_counts(const std::map<std::string_view, int64_t>& counts, size_t most) {
+  std::vector<std::string> names;
+  names.reserve(counts.size());
+  for (const auto& [name, count] : counts) names.push_back(text(name, " (", with_commas(count), ")"));
+  std::ranges::sort(names, naturally_before);
+  return some_of(names, most);
+}
+
+/// Names such as cat.1.jpg and dog.7.jpg may hold labels, but so do IMG_1.jpg and DSC_7.jpg, so the user must say.
+void suggest_label_by(const Dataset& dataset, const Progress& progress) {
+  std::map<std::string_view, int64_t> starts;
+  for (const Item& item : dataset.items) {
+    const std::string_view stem = stem_of(item.path);
+    ++starts[stem.substr(0, stem.find_last_not_of("0123456789._ -") + 1)];
+  }
+  starts.erase("");
+  if (starts.size() < 2 || 3 * std::ssize(starts) > dataset.size()) return;
+  progress.note("The names begin with ", with_counts(starts, 3),
+                "; if those are classes, add --label-by '([^/]*[^0-9._ /-])[0-9._ -]*[.][a-zA-Z]+$'");
+}
+
+void describe(const Dataset& dataset, const Reading& reading) {
+  std::map<std::string_view, int64_t> classes;
+  std::map<std::string_view, int64_t> groups;
   int64_t unlabelled = 0;
   for (const Item& item : dataset.items) {
-    ++(item.label.empty() ? unlabelled : counts[item.label]);
+    ++(item.label.empty() ? unlabelled : classes[item.label]);
+    if (!item.group.empty()) ++groups[item.group];
+    check_class_count(std::ssize(classes));
   }
-  check_class_count(std::ssize(counts));
-  std::vector<std::string> classes;
-  classes.reserve(counts.size());
-  for (const auto& [name, count] : counts) classes.push_back(text(name, " (", with_commas(count), ")"));
-  std::ranges::sort(classes, naturally_before);
-
   const std::string items = dataset.is_table() ? text(counted(dataset.size(), "row", "rows"), " of ",
                                                       counted(dataset.columns, "column", "columns"))
                                                : counted(dataset.size(), "image", "images");
+  const Progress& progress = reading.progress;
   progress.note("Layout: ", layout_name(dataset.layout), "; ", items, ", ",
                 classes.empty() ? "no labels" : counted(classes.size(), "class", "classes"),
                 unlabelled > 0 && !classes.empty() ? text(", ", with_commas(unlabelled), " unlabelled") : "");
-  if (!classes.empty()) progress.note("Classes: ", some_of(classes, 50));
+  if (!classes.empty()) progress.note("Classes: ", with_counts(classes, 50));
+  if (!groups.empty()) progress.note("Groups: ", with_counts(groups, 8));
+  if (classes.size() < 2 && !dataset.is_table() && !reading.options.model && reading.options.label_by.empty()) {
+    suggest_label_by(dataset, progress);
+  }
 }
 
 }  // namespace
@@ -98,9 +132,56 @@ std::string_view split_name(Split split) {
 }
 
 Split split_named(std::string_view word) {
-  if (word == "train" || word == "training") return Split::train;
-  if (word == "val" || word == "valid" || word == "validation" || word == "dev") return Split::validation;
-  return word == "test" || word == "testing" ? Split::test : Split::none;
+  if (is_one_of(word, "train training")) return Split::train;
+  if (is_one_of(word, "val valid validate validation dev eval")) return Split::validation;
+  return is_one_of(word, "test testing") ? Split::test : Split::none;
+}
+
+bool says_unlabelled(std::string_view name) { return is_one_of(lower_case(name), "unlabelled unlabeled"); }
+
+bool is_storage_word(std::string_view word) {
+  return is_one_of(word,
+                   "image images img imgs jpg jpeg jpegimages png photos pictures pics files frames data dataset "
+                   "set split part batch chunk raw final");
+}
+
+/// An expression without a slash is tried on the file's name first, so that ^ means the start of the name.
+PathPattern path_pattern(std::string_view option, const std::string& expression) {
+  std::regex regex;
+  try {
+    regex = composed(expression).value_or(expression);
+  } catch (const std::regex_error& error) {
+    throw InputError(text(option, ' ', expression, ": not a regular expression (", error.what(), ")"));
+  }
+  const bool on_names = expression.find('/') == std::string::npos;
+  return [regex, on_names](const std::string& spelling) -> std::optional<std::string> {
+    const std::string path = composed(spelling).value_or(spelling);
+    const std::string name(name_of(path));
+    std::smatch match;
+    if (!(on_names && std::regex_search(name, match, regex)) && !std::regex_search(path, match, regex)) return {};
+    return match[match.size() > 1 && match[1].matched ? 1 : 0];
+  };
+}
+
+Reading::Reading(const DatasetOptions& given, Progress reports) : options(given), progress(std::move(reports)) {
+  for (const std::string& expression : options.exclude) exclude.push_back(path_pattern("--exclude", expression));
+}
+
+bool Reading::excludes(const std::string& path) const {
+  return std::ranges::any_of(exclude, [&](const PathPattern& pattern) { return pattern(path).has_value(); });
+}
+
+void Reading::note_excluded(const std::vector<std::string>& paths) const {
+  if (exclude.empty()) return;
+  progress.note("--exclude passes over ",
+                paths.empty() ? "nothing" : text(with_commas(paths.size()), ": ", some_of(paths, 3)));
+}
+
+std::string Reading::label_from(std::string_view name) const {
+  if (std::optional<std::string> label = composed(name)) return std::move(*label);
+  require(!options.encoding.empty(), name,
+          ": the name is not UTF-8; rename it, or give --encoding the one that it has");
+  return *composed(naming_file(name, [&] { return to_utf8(std::string(name), options.encoding); }));
 }
 
 void check_item_count(int64_t count) {
@@ -116,15 +197,33 @@ void check_class_count(int64_t count) {
 }
 
 Dataset open_dataset(const fs::path& path, const DatasetOptions& options, const Progress& progress) {
-  Dataset dataset = read_any(path, options, progress);
+  Reading reading(options, progress);
+  std::error_code unknown;
+  const bool is_folder = fs::is_directory(path, unknown);
+  const bool is_npy = !is_folder && looks_like_npy(read_file(path, 8));
+  Dataset dataset = is_folder ? read_folder(path, reading) : is_npy ? read_npy(path, reading) : read_csv(path, reading);
   dataset.name = fs::weakly_canonical(fs::absolute(path)).filename();
+  require(dataset.size() > 0, path.string(), ": it holds no ", dataset.is_table() ? "rows" : "images",
+          is_folder ? "; for a list or a table, name the file itself" : "");
+  for (int64_t row = 0; row < dataset.size(); ++row) {
+    if (dataset.items[row].path.empty()) dataset.items[row].path = std::to_string(row + 1);
+  }
+
+  capture("--label-by", options.label_by, &Item::label, dataset, reading);
+  if (!options.labels.empty()) apply_labels(dataset, reading);
+  capture("--group-by", options.group_by, &Item::group, dataset, reading);
   naming_file(path, [&] {
-    require(dataset.size() > 0, "it holds no ", dataset.is_table() ? "rows" : "images",
-            dataset.layout == Layout::flat_folder ? "; for a list or a table, name the file itself" : "");
-    describe(dataset, progress);
+    if (!options.model) check_named_columns(reading);
+    if (is_npy) check_npy_columns(dataset, reading);
+    if (!is_folder) exclude_rows(dataset, reading);
+    require(dataset.size() > 0, "--exclude leaves nothing");
+    describe(dataset, reading);
   });
-  if (dataset.is_table()) identify_rows(dataset);
-  if (!options.group_by.empty()) group_by(options.group_by, dataset.items, progress);
+  // Copies are found by their content, which for a table is the row itself.
+  for (int64_t row = 0; row < dataset.size() && dataset.is_table(); ++row) {
+    dataset.items[row].summary.content =
+        content_hash(bytes_of(std::span(dataset.features).subspan(row * dataset.columns, dataset.columns)));
+  }
   return dataset;
 }
 

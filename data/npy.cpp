@@ -2,6 +2,8 @@
 #include <dren/data/npy.h>
 #include <dren/data/strings.h>
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -107,9 +109,14 @@ std::string NpyArray::text_at(int64_t offset) const {
     for (int64_t at = offset; at < offset + element_size_; at += step) {
       const uint64_t code = unsigned_at(elements_, at, step, order_);
       if (code == 0) break;
-      kind_ == 'U' ? append_utf8(characters, code) : characters.push_back(static_cast<char>(code));
+      if (kind_ == 'S') {
+        characters += static_cast<char>(code);
+        continue;
+      }
+      std::array<utf8proc_uint8_t, 4> bytes;
+      characters.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<int32_t>(code), bytes.data()));
     }
-    return to_utf8(std::move(characters));
+    return characters;
   }
   const uint64_t value = unsigned_at(elements_, offset, element_size_, order_);
   if (kind_ == 'b') return value != 0 ? "True" : "False";

@@ -21,7 +21,7 @@ class NpyArray {
   const std::vector<int64_t>& shape() const { return shape_; }
   /// The elements, last axis fastest.
   std::vector<float> numbers() const;
-  /// The same as text, with numbers in full.
+  /// The same as text, with numbers in full. Byte strings are left in the encoding that they have.
   std::vector<std::string> texts() const;
 
  private:

@@ -1,58 +1,48 @@
-#include <dren/data/io/bytes.h>
 #include <dren/data/strings.h>
 #include <dren/engine/error.h>
 
+#include <iconv.h>
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <cerrno>
 #include <charconv>
+#include <memory>
 
 namespace dren {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-bool is_utf8(std::string_view bytes) {
-  for (size_t at = 0; at < bytes.size();) {
-    const auto lead = static_cast<uint8_t>(bytes[at]);
-    if (lead < 0x80) {
-      ++at;
-      continue;
-    }
-    const size_t length = std::countl_one(lead);
-    // A character is valid if encoding its bits again gives the same bytes.
-    const std::string_view character = bytes.substr(at, length);
-    uint32_t code = lead & 0x7f >> length;
-    for (const char byte : character.substr(1)) code = code << 6 | (byte & 0x3f);
-    std::string again;
-    append_utf8(again, code);
-    if (again != character) return false;
-    at += length;
-  }
-  return true;
-}
+bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
+bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
+bool is_ascii(char c) { return static_cast<uint8_t>(c) < 0x80; }
 
-std::string from_utf16(std::string_view bytes, ByteOrder order) {
-  const auto unit = [&](size_t at) -> uint32_t { return unsigned_at(bytes, at, 2, order); };
+std::string converted(std::string bytes, const std::string& encoding) {
+  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  require(reinterpret_cast<intptr_t>(opened) != -1, "--encoding ", encoding,
+          ": iconv does not have it on this machine; check the name with `iconv -l`, or save the file as UTF-8");
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   std::string out;
-  for (size_t at = 0; at + 2 <= bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >> 10 == 0x36 && at + 4 <= bytes.size() && unit(at + 2) >> 10 == 0x37) {  // A surrogate pair.
-      at += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10) + (unit(at) & 0x3ff);
+  char* in = bytes.data();
+  for (size_t left = bytes.size(); left > 0;) {
+    std::array<char, 4096> buffer;
+    char* end = buffer.data();
+    size_t space = buffer.size();
+    const bool valid = iconv(opened, &in, &left, &end, &space) != static_cast<size_t>(-1) || errno == E2BIG;
+    out.append(buffer.data(), end);
+    if (!valid) {
+      throw InputError(text("line ", std::ranges::count(out, '\n') + 1, " is not ", encoding,
+                            "; give --encoding the one that the file was saved in, or save it as UTF-8"));
     }
-    append_utf8(out, code);
   }
-  return out;
-}
-
-std::string from_windows_1252(std::string_view bytes) {
-  // The code page departs from Unicode only from 0x80 to 0x9f.
-  constexpr std::u16string_view departures = u"€\ufffd‚ƒ„…†‡ˆ‰Š‹Œ\ufffdŽ\ufffd\ufffd‘’“”•–—˜™š›œ\ufffdžŸ";
-  static_assert(departures.size() == 32);
-  std::string out;
-  for (const unsigned char byte : bytes) append_utf8(out, byte >> 5 == 4 ? departures[byte - 0x80] : byte);
-  return out;
+  // Some encodings hold back a last letter, in case an accent follows.
+  std::array<char, 16> last;
+  char* end = last.data();
+  size_t space = last.size();
+  iconv(opened, nullptr, nullptr, &end, &space);
+  return out.append(last.data(), end);
 }
 
 /// Removes the digits at the start of `string`, and returns them without leading zeros.
@@ -65,32 +55,30 @@ std::string_view take_digits(std::string_view& string) {
 
 }  // namespace
 
-void append_utf8(std::string& out, uint32_t code_point) {
-  if (code_point < 0x80) return out.push_back(static_cast<char>(code_point));
-  if (code_point > 0x10ffff || code_point >> 11 == 0x1b) code_point = 0xfffd;
-  const int continuations = code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  out.push_back(static_cast<char>(0xff80 >> continuations | code_point >> 6 * continuations));
-  for (int left = continuations - 1; left >= 0; --left) {
-    out.push_back(static_cast<char>(0x80 | (code_point >> 6 * left & 0x3f)));
-  }
+std::optional<std::string> composed(std::string_view string) {
+  if (std::ranges::all_of(string, is_ascii)) return std::string(string);
+  utf8proc_uint8_t* result = nullptr;
+  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(string.data()), std::ssize(string), &result,
+                                 static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(result, std::free);
+  if (size < 0) return std::nullopt;
+  return std::string(result, result + size);
 }
 
-std::string to_utf8(std::string bytes) {
-  const bool zero_first = bytes.size() > 1 && bytes[0] == 0;
-  const bool zero_second = bytes.size() > 1 && bytes[1] == 0;
-  if (bytes.starts_with("\xfe\xff") || bytes.starts_with("\xff\xfe") || zero_first != zero_second) {
-    bytes = from_utf16(bytes, bytes[0] == '\xfe' || zero_first ? ByteOrder::big : ByteOrder::little);
-  }
-  if (bytes.starts_with("\ufeff")) bytes.erase(0, 3);
-  if (is_utf8(bytes)) return bytes;
-  // Line by line, because lists that were joined end to end need not share an encoding.
-  std::string out;
-  for (std::string_view rest = bytes; !rest.empty();) {
+std::string to_utf8(std::string bytes, const std::string& encoding) {
+  // The mark settles it, so a file that dren saved can be read beside one that needs --encoding.
+  constexpr std::string_view mark = "\ufeff";
+  if (!encoding.empty() && !bytes.starts_with(mark)) bytes = converted(std::move(bytes), encoding);
+  if (bytes.starts_with(mark)) bytes.erase(0, mark.size());
+  int64_t number = 1;
+  for (std::string_view rest = bytes; !rest.empty(); ++number) {
     const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size()) + 1);
-    out += is_utf8(line) ? std::string(line) : from_windows_1252(line);
+    require(line.find('\0') == std::string_view::npos && composed(line), "line ", number,
+            " is not UTF-8 text; save the file as UTF-8, or give --encoding the one that it has, such as utf-16, "
+            "windows-1252 (Western European), windows-1251 (Cyrillic) or cp932 (Japanese)");
     rest.remove_prefix(line.size());
   }
-  return out;
+  return bytes;
 }
 
 std::string_view trimmed(std::string_view string) {
@@ -109,8 +97,32 @@ std::string_view trimmed(std::string_view string) {
 
 std::string lower_case(std::string_view string) {
   std::string lower(string);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  for (char& c : lower) c = is_upper(c) ? static_cast<char>(c - 'A' + 'a') : c;
   return lower;
+}
+
+std::vector<std::string> words_of(std::string_view name) {
+  const auto in_word = [](char c) { return is_digit(c) || is_upper(c) || is_lower(c) || !is_ascii(c); };
+  std::vector<std::string> words;
+  char before = ' ';
+  for (const char c : name) {
+    if (in_word(c)) {
+      if (!in_word(before) || is_digit(c) != is_digit(before) || (is_upper(c) && is_lower(before)))
+        words.emplace_back();
+      words.back() += lower_case({&c, 1});
+    }
+    before = c;
+  }
+  return words;
+}
+
+bool is_one_of(std::string_view word, std::string_view list) {
+  while (!list.empty()) {
+    const size_t end = std::min(list.find(' '), list.size());
+    if (list.substr(0, end) == word) return true;
+    list.remove_prefix(std::min(end + 1, list.size()));
+  }
+  return false;
 }
 
 std::optional<double> parse_number(std::string_view cell) {

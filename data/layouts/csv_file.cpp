@@ -1,88 +1,87 @@
-// Image lists and feature tables in CSV files.
+// Image lists and feature tables in text files.
 
 #include <dren/data/io/files.h>
-#include <dren/data/layouts/layouts.h>
 #include <dren/data/layouts/sheet.h>
 #include <dren/data/strings.h>
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 namespace dren {
 namespace {
 
 namespace fs = std::filesystem;
+using Columns = std::vector<Column*>;
 
-std::vector<std::string> other_headings(const Sheet& sheet) {
-  std::vector<std::string> headings;
-  for (const size_t column : sheet.others()) headings.push_back(sheet.headings()[column]);
-  return headings;
+/// How many columns of numbers are headed as features are: f1, f2, f3, or 0, 1, 2.
+int64_t numbered_columns(Sheet& sheet) {
+  return std::ranges::count_if(sheet.with(Role::undecided), [](const Column* column) {
+    return std::ranges::any_of(words_of(column->heading), is_number) && holds_numbers(*column);
+  });
 }
 
-/// Whether the last columns are numbered as features are: f1, f2, f3, or 0, 1, 2.
-bool has_numbered_columns(const Sheet& sheet) {
-  const std::vector<std::string> headings = other_headings(sheet);
-  if (headings.size() < 3) return false;
-  std::set<std::string> stems;
-  for (const std::string& heading : std::span(headings).last(3)) {
-    const size_t stem = heading.find_last_not_of("0123456789") + 1;
-    if (stem == heading.size()) return false;
-    stems.insert(heading.substr(0, stem));
+/// Whether the sheet lists images. If so, it then has a path column.
+bool is_list(Sheet& sheet, ImageFinder& finder, const fs::path& root, const Reading& reading) {
+  const DatasetOptions& options = reading.options;
+  if (options.model ? options.model->columns > 0 : !options.feature_columns.empty()) return false;
+  const bool must_be = options.model || !options.path_column.empty();
+  const int64_t numbered = must_be ? 0 : numbered_columns(sheet) - std::ssize(one_hot_columns(sheet, reading, false));
+  if (numbered >= 16) return false;
+  const auto is_there = [&](std::string_view cell) {
+    const std::vector<std::string> found = finder.find(cell);
+    return !found.empty() && is_image_file(root / found[0]);
+  };
+  if (find_path_column(sheet, reading, is_there, 0.25)) return true;
+  // The images are missing. A table of their features can do without them; a list is refused when they are read.
+  if (numbered >= 3) return false;
+  if (find_path_column(sheet, reading, has_image_extension, 0.25)) return true;
+  const Column* paths = sheet.find(Role::path);
+  if (paths == nullptr || sheet.rows() == 0 || (*paths)[0].empty()) return paths != nullptr;
+  require(
+      !finder.find((*paths)[0]).empty(), sheet.place(*paths, 0), ": \"", (*paths)[0],
+      "\" is no image in or below the list's folder; give the images' folder, with this file as --labels, or, if it "
+      "is a table of features, add --ignore-column '",
+      paths->heading, "'");
+  return true;
+}
+
+/// Replaces each cell by its image's path. One that names none stays, and is refused when the images are read.
+void find_listed_images(std::vector<Item>& items, ImageFinder& finder, const Reading& reading) {
+  std::vector<std::string> by_name;
+  for (Item& item : items) {
+    const std::vector<std::string> found = finder.find(item.path);
+    const std::string as_typed = finder.as_path(item.path);
+    if (found.size() > 1) throw ambiguous_image(item.path, found);
+    if (!found.empty() && found[0] != as_typed) by_name.push_back(item.path + " is " + found[0]);
+    item.path = found.empty() ? as_typed : found[0];
   }
-  return stems.size() == 1;
-}
-
-/// Relative to the list, and with forward slashes.
-std::string listed_path(std::string path, const fs::path& root) {
-  std::error_code unknown;
-  if (path.find('\\') != std::string::npos && !fs::exists(root / path, unknown)) std::ranges::replace(path, '\\', '/');
-  if (path.starts_with('/')) {
-    const fs::path file = path;
-    return (fs::proximate(file.parent_path(), root / ".", unknown) / file.filename()).lexically_normal();
+  if (!by_name.empty()) {
+    reading.progress.note("Found ", counted(by_name.size(), "image", "images"), " by name: ", some_of(by_name, 2));
   }
-  while (path.starts_with("./")) path.erase(0, path.find_first_not_of('/', 1));
-  return path;
-}
-
-void read_list(Sheet& sheet, Dataset& dataset, const Progress& progress) {
-  const std::vector<std::string> unused = other_headings(sheet);
-  require(sheet.has(Role::label) || unused.empty(), "no column is headed \"label\" (it has ", some_of(unused),
-          "); rename one, or add an empty one if the images have no labels");
-  if (!unused.empty()) progress.note("Ignored columns: ", some_of(unused));
-  while (sheet.next()) {
-    Item& item = dataset.items.emplace_back(sheet.item());
-    item.path = listed_path(std::move(item.path), dataset.root);
-  }
-}
-
-/// The likeliest reason for text among the features.
-const char* advice_on_text(const Sheet& sheet) {
-  if (sheet.headings().size() == 1) return "; if it is several cells, put commas, semicolons or tabs between them";
-  return sheet.has(Role::label) ? "" : "; if these are the classes, head the column \"label\"";
 }
 
 /// Reads numbers under a decimal point or a decimal comma, and refuses a table in which either might mark thousands.
 class NumberReader {
  public:
-  float read(const Sheet& sheet, size_t column) {
-    const std::string& cell = sheet.cell(column);
-    if (cell.empty()) throw InputError(sheet.place(column) + " is empty");
-    const std::optional<double> number = parse_number(cell);
+  float read(const Sheet& sheet, const Column& column, int64_t row) {
+    const std::string_view cell = column[row];
+    const std::optional<double> number = number_in(cell);
     if (!number || !std::isfinite(static_cast<float>(*number))) {
-      throw InputError(text(sheet.place(column), ": \"", cell, "\" is not a ", number ? "finite " : "", "number",
-                            advice_on_text(sheet)));
+      throw InputError(
+          text(sheet.place(column, row),
+               cell.empty() ? " is empty" : text(": \"", cell, "\" is not a ", number ? "finite " : "", "number"),
+               "; mend it, or do without the column by --ignore-column '", column.heading, "'"));
     }
     const size_t mark = std::ranges::find_if(cell, [](char c) { return c == '.' || c == ','; }) - cell.begin();
     whole_seen_ |= mark == cell.size();
     if (mark == cell.size()) return static_cast<float>(*number);
     if (mark_ == 0) {
       mark_ = cell[mark];
-      first_marked_ = text(sheet.place(column), ": \"", cell, '"');
+      first_marked_ = text(sheet.place(column, row), ": \"", cell, '"');
     }
     fraction_seen_ |= cell.size() != mark + 4 || mark == 0 || cell[0] == '0' || std::abs(*number) >= 1000;
     if (cell[mark] != mark_) {
-      throw InputError(text(sheet.place(column), ": \"", cell, "\" follows numbers with a decimal ",
+      throw InputError(text(sheet.place(column, row), ": \"", cell, "\" follows numbers with a decimal ",
                             mark_ == '.' ? "point" : "comma", "; use one mark, and none for thousands"));
     }
     return static_cast<float>(*number);
@@ -103,57 +102,135 @@ class NumberReader {
   bool fraction_seen_ = false;  ///< Of a form that thousands cannot take.
 };
 
-void read_table(Sheet& sheet, Dataset& dataset, const Progress& progress) {
-  require(!sheet.others().empty(), "it has neither a column headed \"path\" nor columns of features");
-  dataset.layout = Layout::feature_table;
-  dataset.columns = std::ssize(sheet.others());
-  progress.note("Features: ", some_of(other_headings(sheet), 8));
-  NumberReader numbers;
-  while (sheet.next()) {
-    dataset.items.push_back(sheet.item());
-    const std::string& first = sheet.cell(sheet.others().front());
-    require(sheet.has(Role::path) || !has_image_extension(first), "no column is headed \"path\"; rename the one with ",
-            first, " in it");
-    for (const size_t column : sheet.others()) dataset.features.push_back(numbers.read(sheet, column));
+/// The columns with the model's headings, in the model's order.
+Columns match_headings(Sheet& sheet, const std::vector<std::string>& headings) {
+  std::multimap<std::vector<std::string>, Column*> by_words;
+  for (Column& column : sheet.columns) {
+    if (column.role == Role::feature) column.role = Role::undecided;
+    if (column.role == Role::undecided) by_words.emplace(words_of(column.heading), &column);
   }
-  numbers.check_for_thousands(sheet.delimiter());
+  Columns features(headings.size());
+  // Another spelling will do, but only once each exact one has its column.
+  for (const bool exact : {true, false}) {
+    for (size_t i = 0; i < headings.size(); ++i) {
+      for (auto [at, end] = by_words.equal_range(words_of(headings[i])); at != end && features[i] == nullptr; ++at) {
+        Column* column = at->second;
+        if (column->role == Role::feature ||
+            (exact ? column->heading != headings[i] : !same_heading(column->heading, headings[i])))
+          continue;
+        column->role = Role::feature;
+        features[i] = column;
+      }
+    }
+  }
+  std::vector<std::string> missing;
+  for (size_t i = 0; i < headings.size(); ++i) {
+    if (features[i] == nullptr) missing.push_back(headings[i]);
+  }
+  require(missing.empty(), "the model was trained on a feature table with ",
+          counted(missing.size(), "column", "columns"), " that this file lacks: ", some_of(missing, 8));
+  return features;
 }
 
-/// A file far past the limit of rows may not fit in memory, but its start is enough to refuse it.
-int64_t rows_at_least(const fs::path& file) {
-  constexpr size_t start_size = 200'000'000;
-  if (std::error_code unknown; fs::file_size(file, unknown) <= start_size) return 0;
-  std::string start = read_file(file, start_size);
-  start.resize(start.rfind('\n') + 1);
-  try {
-    CsvReader reader(std::move(start));
-    int64_t rows = -Sheet::header_within;
-    for (std::vector<std::string> cells; rows <= item_limit && reader.next(cells);) ++rows;
-    return rows;
-  } catch (const InputError&) {
-    return 0;  // The cut may have fallen inside quotation marks.
+/// Whether a column of text could be the classes: it is mostly filled in, with values that repeat.
+bool may_be_labels(const Column& column) {
+  std::set<std::string_view> values;
+  int64_t filled = 0;
+  for (int64_t row = 0; row < column.size(); ++row) {
+    filled += column[row].empty() ? 0 : 1;
+    values.insert(column[row]);
   }
+  return 2 * filled > column.size() && values.size() > 1 && 2 * std::ssize(values) <= filled;
+}
+
+/// Every column of numbers is a feature, unless it would give the labels away.
+void choose_features(Sheet& sheet, const std::vector<Item>& items, const Reading& reading) {
+  for (Column* column : sheet.with(Role::undecided)) {
+    if (!holds_numbers(*column)) continue;
+    const auto value = [&](int64_t row) { return number_in((*column)[row]).value_or(NAN); };
+    const std::vector<std::string> words = words_of(column->heading);
+    const bool headed_as_label = !words.empty() && is_one_of(words[0], "label class");
+    const char* reason = reading.options.model                            ? nullptr
+                         : repeats_labels(value, items, !headed_as_label) ? "is the label again"
+                         : is_counter(value, sheet.rows())                ? "is a counter"
+                                                                          : nullptr;
+    column->role = reason == nullptr ? Role::feature : Role::metadata;
+    if (reason == nullptr) continue;
+    reading.progress.note("The column ", column->heading, ' ', reason, ", and so no feature; --feature-column '",
+                          column->heading, "' would make it one");
+  }
+}
+
+Columns read_table_items(Sheet& sheet, Dataset& dataset, const Reading& reading) {
+  const std::optional<ModelInput>& model = reading.options.model;
+  Columns features;
+  if (model && !model->headings.empty()) {
+    features = match_headings(sheet, model->headings);
+  } else if (model &&
+             std::ssize(sheet.with(Role::undecided)) + std::ssize(sheet.with(Role::feature)) == model->columns) {
+    // Version 1 learnt every column that had no known heading, identifiers too.
+    for (Column* column : sheet.with(Role::undecided)) column->role = Role::feature;
+  }
+  dataset.items = read_items(sheet, reading, true);
+  if (!features.empty()) return features;
+  choose_features(sheet, dataset.items, reading);
+  features = sheet.with(Role::feature);
+  require(!features.empty() || sheet.columns.size() > 1 || sheet.find(Role::path) != nullptr,
+          "it has one column, of neither images nor numbers; if that is several, put commas, semicolons or tabs "
+          "between them");
+  require(!features.empty() || !model || model->columns == 0,
+          "it has no columns of numbers, but the model was trained on a feature table");
+  require(!features.empty(),
+          "no column names images in or below its folder, and none holds features; give the images' "
+          "folder, with this file as --labels, or name a column by --path-column or --feature-column");
+  require(!model || model->columns == 0 || model->columns == std::ssize(features), "it has ",
+          counted(features.size(), "column", "columns"),
+          " of numbers, but the model was trained on a feature table of ", model ? model->columns : 0,
+          model && model->columns < std::ssize(features) ? "; --ignore-column NAME sets one aside" : "");
+  return features;
+}
+
+void read_table(Sheet& sheet, Dataset& dataset, const Reading& reading) {
+  dataset.layout = Layout::feature_table;
+  const Columns features = read_table_items(sheet, dataset, reading);
+  dataset.columns = std::ssize(features);
+  dataset.headings = headings_of(features);
+  reading.progress.note("Features: ", some_of(dataset.headings, 8));
+  dataset.features.reserve(sheet.rows() * dataset.columns);
+  NumberReader numbers;
+  for (int64_t row = 0; row < sheet.rows(); ++row) {
+    for (const Column* column : features) dataset.features.push_back(numbers.read(sheet, *column, row));
+  }
+  numbers.check_for_thousands(sheet.delimiter);
 }
 
 }  // namespace
 
-Dataset read_csv(const fs::path& file, const Progress& progress) {
+Dataset read_csv(const fs::path& file, Reading& reading) {
+  const DatasetOptions& options = reading.options;
   require(!looks_like_image(read_file(file, 256)), file.string(), ": one image is no data set; give its folder");
-  const int64_t rows = rows_at_least(file);
-  naming_file(file, [&] { check_item_count(rows); });
-  std::string bytes = read_file(file);
-  return naming_file(file, [&] {
-    Sheet sheet(std::move(bytes));
-    Dataset dataset{Layout::image_list, file.parent_path()};
-    if (!sheet.passed_over().empty()) progress.note("Ignored columns: ", some_of(sheet.passed_over()));
-    if (sheet.has(Role::path) && !has_numbered_columns(sheet)) {
-      read_list(sheet, dataset, progress);
+  Dataset dataset{.layout = Layout::image_list, .root = file.parent_path(), .sources = {file}};
+  std::string utf8 = read_text(file, options.encoding);
+  naming_file(file, [&] {
+    ImageFinder finder(dataset.root, reading);
+    Sheet sheet =
+        parse_sheet(std::move(utf8), reading, [&](std::string_view cell) { return !finder.find(cell).empty(); });
+    assign_roles(sheet, reading, options.labels.empty(),
+                 options.model ? options.model->headings : std::vector<std::string>());
+    if (is_list(sheet, finder, dataset.root, reading)) {
+      dataset.items = read_items(sheet, reading, false);
+      find_listed_images(dataset.items, finder, reading);
     } else {
-      read_table(sheet, dataset, progress);
+      read_table(sheet, dataset, reading);
     }
-    check_typed_cells(dataset.items);
-    return dataset;
+    if (!options.model && options.labels.empty() && options.label_by.empty()) {
+      Columns candidates = sheet.with(Role::undecided);
+      if (dataset.is_table()) std::erase_if(candidates, [](const Column* column) { return !may_be_labels(*column); });
+      require_labels(sheet, reading, candidates);
+    }
+    dataset.metadata_headings = read_metadata(sheet, dataset.items, reading.progress);
   });
+  return dataset;
 }
 
 }  // namespace dren

@@ -2,6 +2,7 @@
 
 #include <dren/data/io/files.h>
 #include <dren/data/layouts/layouts.h>
+#include <dren/data/layouts/sheet.h>
 #include <dren/data/strings.h>
 
 #include <algorithm>
@@ -16,7 +17,7 @@ namespace fs = std::filesystem;
 
 /// A folder of images, with what its path has told of them so far and the part that is still to be understood.
 struct Entry {
-  const ImageFolder* images;
+  std::vector<std::string>* images;
   std::string_view rest;
   std::string label;
   std::string group;
@@ -39,7 +40,7 @@ using Entries = std::vector<Entry>;
 
 int64_t count_images(const Entries& entries) {
   int64_t count = 0;
-  for (const Entry& entry : entries) count += entry.images->count;
+  for (const Entry& entry : entries) count += std::ssize(*entry.images);
   return count;
 }
 
@@ -49,20 +50,25 @@ std::string_view common_folder(const Entries& entries) {
   return std::ranges::all_of(entries, [&](const Entry& entry) { return entry.folder() == first; }) ? first : "";
 }
 
-/// The split in a name such as "Train", "test_set" or "seg_train".
-Split split_of_folder(std::string_view name) {
-  std::string words = lower_case(name);
-  std::ranges::replace_if(words, [](char c) { return c == '_' || c == '-'; }, ' ');
-  std::istringstream stream(words);
-  for (std::string word; stream >> word;) {
-    if (const Split split = split_named(word); split != Split::none) return split;
-  }
-  return Split::none;
-}
+/// What a folder's name says of a split.
+struct SplitName {
+  Split split = Split::none;
+  /// The name with a star for the split's word, as "cars *" for cars_train. It is empty if the other words say nothing,
+  /// as in test1 and train_set.
+  std::string pattern;
+};
 
-bool says_unlabelled(std::string_view folder) {
-  const std::string name = lower_case(folder);
-  return name == "unlabelled" || name == "unlabeled";
+SplitName split_of_folder(std::string_view name) {
+  SplitName found;
+  bool plain = true;
+  for (const std::string& word : words_of(name)) {
+    const Split split = split_named(word.ends_with("set") ? word.substr(0, word.size() - 3) : word);
+    if (found.split == Split::none) found.split = split;
+    found.pattern += split == Split::none ? word + ' ' : "* ";
+    plain &= split != Split::none || is_storage_word(word) || parse_number(word) || is_one_of(word, "public private");
+  }
+  if (plain) found.pattern.clear();
+  return found;
 }
 
 /// Goes down through folders that only wrap the data, as unpacked archives have.
@@ -73,24 +79,31 @@ void unwrap(Entries& entries, const Progress& progress) {
   }
 }
 
-/// Whether the next folders are splits. "train" and "test" could be classes too, so other folders may stand beside them
-/// only where the training folder itself has folders.
+/// Whether the next folders are splits and not classes, such as train, bullet_train and test_tube. The less the names
+/// of a training folder and a held-out one agree, the more the rest of the layout must.
 bool folders_are_splits(const Entries& entries) {
   std::map<std::string_view, bool> has_folders;
   for (const Entry& entry : entries) has_folders[entry.folder()] |= entry.has_second_folder();
-  has_folders.erase("");
-  bool train = false;
+  std::set<std::string> train;
+  std::set<std::string> held_out;
   bool nested = false;
-  bool held_out = false;
   bool other = false;
+  bool other_nested = false;
   for (const auto& [name, deep] : has_folders) {
-    const Split split = split_of_folder(name);
-    train |= split == Split::train;
+    if (name.empty() || says_unlabelled(name)) continue;
+    const auto [split, pattern] = split_of_folder(name);
+    if (split != Split::none) (split == Split::train ? train : held_out).insert(pattern);
     nested |= split == Split::train && deep;
-    held_out |= split == Split::validation || split == Split::test;
-    other |= split == Split::none && !says_unlabelled(name);
+    other |= split == Split::none;
+    other_nested |= split == Split::none && deep;
   }
-  return train && (held_out ? nested || !other : nested && !other);
+  if (held_out.empty()) return train.contains("") && nested && !other;
+  bool alike = false;
+  for (const std::string& a : train) {
+    if (held_out.contains(a)) return nested || !other;
+    for (const std::string& b : held_out) alike |= a.empty() || b.empty() || (a[0] == '*') == (b[0] == '*');
+  }
+  return alike && nested && !other_nested;
 }
 
 /// Gives each entry its split, and drops those that have none.
@@ -102,7 +115,7 @@ void take_splits(Entries& entries, const Progress& progress) {
   }
   entries.clear();
   for (auto& [folder, inside] : by_folder) {
-    const Split split = folder.empty() || says_unlabelled(folder) ? Split::train : split_of_folder(folder);
+    const Split split = folder.empty() || says_unlabelled(folder) ? Split::train : split_of_folder(folder).split;
     if (split == Split::none) {
       progress.note("Ignored the folder ", folder,
                     ", which is not a split: ", counted(count_images(inside), "image", "images"));
@@ -115,23 +128,6 @@ void take_splits(Entries& entries, const Progress& progress) {
       entries.push_back(entry);
     }
   }
-}
-
-/// An item for each image, in the order of their paths. The classes are counted first, since that is far quicker.
-std::vector<Item> items_of(const Entries& entries) {
-  std::set<std::string_view> classes;
-  for (const Entry& entry : entries) classes.insert(entry.label);
-  classes.erase("");
-  check_class_count(std::ssize(classes));
-
-  std::vector<Item> items;
-  items.reserve(count_images(entries));
-  for (const Entry& entry : entries) {
-    for (std::string& path : entry.images->files())
-      items.push_back({std::move(path), entry.label, entry.group, entry.split});
-  }
-  std::ranges::sort(items, {}, &Item::path);
-  return items;
 }
 
 /// KTH-TIPS-2b keeps each material's physical samples in sample_a to sample_d, and each is one fold's test set.
@@ -151,87 +147,133 @@ void recognise_kth_tips(Dataset& dataset) {
   dataset.official_folds = std::bit_width(samples);
 }
 
-fs::path dtd_list(const fs::path& folder, std::string_view part, int fold) {
-  return folder / "labels" / text(part, fold, ".txt");
-}
-
-bool is_dtd(const fs::path& folder) {
-  std::error_code unknown;
-  return fs::is_directory(folder / "images", unknown) && fs::exists(dtd_list(folder, "test", 1), unknown);
-}
-
-/// DTD's lists name images/CLASS/FILE for each of its ten splits. Classes that are not there are passed over.
-Dataset read_dtd(const fs::path& folder, const Progress& progress) {
-  Dataset dataset{Layout::dtd, folder};
-  std::map<std::string, uint32_t> test_folds;
-  std::error_code unknown;
-  for (int fold = 1; fold <= 32 && fs::exists(dtd_list(folder, "test", fold), unknown); ++fold) {
-    dataset.official_folds = fold;
-    for (const std::string_view part : {"train", "val", "test"}) {
-      std::istringstream lines(to_utf8(read_file(dtd_list(folder, part, fold))));
-      for (std::string line; std::getline(lines, line);) {
-        test_folds[std::string(trimmed(line))] |= part == "test" ? 1U << (fold - 1) : 0;
-        naming_file(folder, [&] { check_item_count(std::ssize(test_folds)); });
-      }
-    }
+/// Reads classes, groups and splits from the folders that the images are in.
+Dataset read_layout(const fs::path& root, std::vector<std::string> images, const Reading& reading) {
+  Dataset dataset{Layout::flat_folder, root};
+  if (images.empty()) return dataset;
+  std::map<std::string, std::vector<std::string>> folders;
+  for (std::string& path : images) {
+    std::vector<std::string>& inside = folders[std::string(folder_of(path))];
+    inside.push_back(std::move(path));
   }
-  test_folds.erase("");
-
-  std::set<std::string> absent;
-  std::set<std::string> present;
-  int64_t unlisted = 0;
-  const auto class_of = [](const std::string& path) { return path.substr(0, path.find('/')); };
-  for (const std::string& path : find_images(folder / "images", progress)) {
-    present.insert(class_of(path));
-    unlisted += test_folds.contains(path) ? 0 : 1;
-  }
-  for (const auto& [path, folds] : test_folds) {
-    if (present.contains(class_of(path))) {
-      dataset.items.push_back({.path = "images/" + path, .label = class_of(path), .test_folds = folds});
-    } else {
-      absent.insert(class_of(path));
-    }
-  }
-  if (!absent.empty()) progress.note("Not in images/: ", counted(absent.size(), "listed class", "listed classes"));
-  if (unlisted > 0) progress.note("Ignored ", counted(unlisted, "image", "images"), " that no list names");
-  return dataset;
-}
-
-}  // namespace
-
-Dataset read_folder(const fs::path& folder, const Progress& progress) {
-  for (const fs::path& place : {folder, folder / "dtd"}) {
-    if (is_dtd(place)) return read_dtd(place, progress);
-  }
-  Dataset dataset{Layout::flat_folder, folder};
-  const std::vector<ImageFolder> folders = scan_folders(folder, progress);
-  if (folders.empty()) return dataset;
   Entries entries;
-  for (const ImageFolder& images : folders) entries.push_back({&images, images.path});
+  for (auto& [path, inside] : folders) entries.push_back({&inside, path});
 
-  unwrap(entries, progress);
+  unwrap(entries, reading.progress);
   bool split = folders_are_splits(entries);
-  if (split) take_splits(entries, progress);
+  if (split) take_splits(entries, reading.progress);
   for (Entry& entry : entries) {
     const std::string_view name = entry.take_folder();
-    if (!says_unlabelled(name)) entry.label = to_utf8(std::string(name));
+    if (!says_unlabelled(name)) entry.label = reading.label_from(name);
     if (!entry.label.empty()) dataset.layout = Layout::class_folders;
   }
   if (!split && folders_are_splits(entries)) {  // class/train/image
     split = true;
-    take_splits(entries, progress);
+    take_splits(entries, reading.progress);
   }
   // One name everywhere, as in class/images/image, is no group.
   if (common_folder(entries).empty()) {
-    for (Entry& entry : entries) entry.group = entry.folder();
+    for (Entry& entry : entries) entry.group = composed(entry.folder()).value_or(std::string(entry.folder()));
   }
 
-  dataset.items = naming_file(folder, [&] { return items_of(entries); });
+  for (const Entry& entry : entries) {
+    for (std::string& path : *entry.images) {
+      dataset.items.push_back({std::move(path), entry.label, entry.group, entry.split});
+    }
+  }
+  std::ranges::sort(dataset.items, {}, &Item::path);
   if (split) {
     dataset.layout = Layout::split_folders;
   } else {
     recognise_kth_tips(dataset);
   }
+  return dataset;
+}
+
+/// The folder, empty or ending in a slash, that has images/ and labels/test1.txt, as DTD and MINC-2500 do.
+std::optional<std::string> folder_with_folds(const FolderContents& contents) {
+  constexpr std::string_view first_list = "labels/test1.txt";
+  for (const std::string& file : contents.others) {
+    if (!file.ends_with(first_list) || std::ranges::count(file, '/') > 2) continue;
+    const std::string folder = file.substr(0, file.size() - first_list.size());
+    const auto image = std::ranges::lower_bound(contents.images, folder + "images/");
+    if (image != contents.images.end() && image->starts_with(folder + "images/")) return folder;
+  }
+  return std::nullopt;
+}
+
+/// For each CLASS/FILE that the lists in labels/ name, a bit for each fold that tests on it.
+std::map<std::string, uint32_t> read_fold_lists(Dataset& dataset, const Reading& reading) {
+  const auto list = [&](std::string_view part, int fold) { return dataset.root / "labels" / text(part, fold, ".txt"); };
+  std::map<std::string, uint32_t> test_folds;
+  std::error_code unknown;
+  for (int fold = 1; fold <= 32 && fs::exists(list("test", fold), unknown); ++fold) {
+    dataset.official_folds = fold;
+    for (const std::string_view part : {"train", "val", "validate", "test"}) {
+      if (part.starts_with("val") && !fs::exists(list(part, fold), unknown)) continue;
+      const fs::path& file = dataset.sources.emplace_back(list(part, fold));
+      std::istringstream lines(read_text(file, reading.options.encoding));
+      for (std::string line; std::getline(lines, line);) {
+        std::ranges::replace(line, '\\', '/');
+        std::string_view path = trimmed(line);
+        for (const std::string_view start : {"./", "images/"})
+          path.remove_prefix(path.starts_with(start) ? start.size() : 0);
+        test_folds[std::string(path)] |= part == "test" ? 1U << (fold - 1) : 0;
+        naming_file(file, [&] { check_item_count(std::ssize(test_folds)); });
+      }
+    }
+  }
+  test_folds.erase("");
+  return test_folds;
+}
+
+/// Listed classes that are not there are passed over, so that a part of such a data set can be used.
+Dataset read_folds(const fs::path& root, const std::string& folder, const FolderContents& contents, Reading& reading) {
+  Dataset dataset{Layout::dtd, root / folder};
+  const std::map<std::string, uint32_t> test_folds = read_fold_lists(dataset, reading);
+  const auto class_of = [](const std::string& path) { return path.substr(0, path.find('/')); };
+  const std::string start = folder + "images/";
+  std::set<std::string> present;
+  std::vector<std::string> unlisted;
+  for (const std::string& image : contents.images) {
+    const std::string path = image.starts_with(start) ? image.substr(start.size()) : "";
+    present.insert(class_of(path));
+    if (!test_folds.contains(path)) unlisted.push_back(image);
+  }
+  std::set<std::string> absent;
+  for (const auto& [path, folds] : test_folds) {
+    if (reading.excludes(start + path)) continue;
+    if (present.contains(class_of(path))) {
+      dataset.items.push_back(
+          {.path = "images/" + path, .label = reading.label_from(class_of(path)), .test_folds = folds});
+    } else {
+      absent.insert(class_of(path));
+    }
+  }
+  if (!absent.empty()) {
+    reading.progress.note("Not in images/: ", counted(absent.size(), "listed class", "listed classes"));
+  }
+  if (!unlisted.empty()) {
+    reading.progress.note("Ignored ", counted(unlisted.size(), "image", "images"),
+                          " that no list in labels/ names: ", some_of(unlisted, 3));
+  }
+  return dataset;
+}
+
+}  // namespace
+
+Dataset read_folder(const fs::path& folder, Reading& reading) {
+  FolderContents contents = scan_folder(folder, reading);
+  Dataset dataset;
+  if (const std::optional<std::string> inner = folder_with_folds(contents)) {
+    dataset = read_folds(folder, *inner, contents, reading);
+  } else {
+    drop_versions(contents.images, reading.progress);
+    dataset = read_layout(folder, std::move(contents.images), reading);
+    if (dataset.size() > 0 && reading.options.label_by.empty()) apply_own_list(dataset, contents.others, reading);
+  }
+  std::erase_if(contents.others, [&](auto& file) { return std::ranges::count(dataset.sources, folder / file) > 0; });
+  note_ignored(contents.others, reading.progress);
   return dataset;
 }
 

@@ -1,7 +1,6 @@
-// Feature tables in NPY files, with their labels in a second file.
+// Feature tables in NPY files, whose columns go by their numbers, from 1.
 
 #include <dren/data/io/files.h>
-#include <dren/data/layouts/layouts.h>
 #include <dren/data/layouts/sheet.h>
 #include <dren/data/npy.h>
 #include <dren/data/strings.h>
@@ -24,81 +23,54 @@ void take_shape(const std::vector<int64_t>& shape, Dataset& dataset) {
   dataset.columns = shape[1];
 }
 
-/// For train.npy: train_labels.npy, labels.csv, train.csv and the like. For X_train.npy also y_train.npy.
-fs::path labels_beside(const fs::path& file) {
-  const std::string stem = file.stem();
-  std::vector<std::string> names = {stem + "_labels", stem + ".labels", stem + "-labels"};
-  if (stem == "X" || stem == "x" || lower_case(stem).starts_with("x_")) names.push_back("y" + stem.substr(1));
-  for (const std::string_view word : {"features", "embeddings"}) {
-    if (const size_t at = stem.find(word); at != std::string::npos) {
-      names.push_back(std::string(stem).replace(at, word.size(), "labels"));
-    }
-  }
-  names.insert(names.end(), {"labels", stem});
-  for (const std::string& name : names) {
-    for (const char* extension : {".npy", ".csv", ".tsv", ".txt"}) {
-      fs::path candidate = file.parent_path() / (name + extension);
-      std::error_code unknown;
-      if (candidate.filename() != file.filename() && fs::exists(candidate, unknown)) return candidate;
-    }
-  }
-  return {};
-}
-
-/// An array; one label on each line; or a sheet with a label column and perhaps names, groups and splits.
-std::vector<Item> read_labels(const std::string& bytes, int64_t rows) {
-  std::vector<Item> items;
-  if (looks_like_npy(bytes)) {
-    const NpyArray array(bytes);
-    require(array.shape() == std::vector{rows} || array.shape() == std::vector<int64_t>{rows, 1},
-            "it must hold one label for each of the table's ", with_commas(rows), " rows");
-    for (const std::string& label : array.texts()) items.push_back({.label = clean_label(label)});
-    return items;
-  }
-  CsvReader reader(bytes);
-  std::vector<std::string> cells;
-  bool one_column = true;
-  while (std::ssize(items) <= rows + 1 && reader.next(cells) && (one_column = cells.size() == 1)) {
-    items.push_back({.label = clean_label(cells[0])});
-  }
-  if (!one_column) {
-    Sheet sheet(bytes);
-    require(sheet.has(Role::label), "no column is headed \"label\"");
-    for (items.clear(); sheet.next();) items.push_back(sheet.item());
-  } else if (!items.empty() && role_of(items[0].label) == Role::label) {
-    items.erase(items.begin());
-  }
-  require(std::ssize(items) == rows, "it must hold one label for each of the table's ", with_commas(rows),
-          " rows, under a heading \"label\" if any; write NA for a row that has none");
-  return items;
+bool is_among(int64_t column, const std::vector<std::string>& names) {
+  return std::ranges::count(names, std::to_string(column + 1)) > 0;
 }
 
 }  // namespace
 
-Dataset read_npy(const fs::path& file, const fs::path& labels, const Progress& progress) {
-  Dataset dataset{Layout::feature_table, file.parent_path()};
+Dataset read_npy(const fs::path& file, Reading& reading) {
+  Dataset dataset{.layout = Layout::feature_table, .root = file.parent_path(), .sources = {file}};
   const std::string header = read_file(file, 1 << 16);
   naming_file(file, [&] { take_shape(NpyArray(header).shape(), dataset); });
-
-  if (const fs::path source = labels.empty() ? labels_beside(file) : labels; source.empty()) {
-    progress.note("No labels beside ", file.filename().string(),
-                  " (such as labels.csv); --labels names a file of them");
-  } else {
-    progress.note("Labels: ", source.filename().string());
-    const std::string bytes = read_file(source);
-    naming_file(source, [&] {
-      dataset.items = read_labels(bytes, dataset.size());
-      check_typed_cells(dataset.items);
-    });
-  }
-
   const MappedFile mapped(file);
   dataset.features = naming_file(file, [&] { return NpyArray(mapped.bytes()).numbers(); });
-  const int64_t bad =
-      std::ranges::find_if(dataset.features, [](float x) { return !std::isfinite(x); }) - dataset.features.begin();
-  require(bad == std::ssize(dataset.features), file.string(), ": row ", bad / dataset.columns + 1, ", column ",
-          bad % dataset.columns + 1, " (counting from 1) is not a finite float32 number");
+  for (const auto* names : {&reading.options.feature_columns, &reading.options.ignore_columns}) {
+    for (const std::string& name : *names) {
+      const double number = parse_number(name).value_or(0);
+      if (number >= 1 && number <= dataset.columns) reading.columns_found.insert(name);
+    }
+  }
+  apply_labels_beside(file, dataset, reading);
   return dataset;
+}
+
+void check_npy_columns(Dataset& dataset, const Reading& reading) {
+  const DatasetOptions& options = reading.options;
+  std::vector<int64_t> kept;
+  for (int64_t column = 0; column < dataset.columns; ++column) {
+    if (is_among(column, options.ignore_columns)) continue;
+    kept.push_back(column);
+    if (options.model || is_among(column, options.feature_columns)) continue;
+    // A model keeps no headings for an array, so a column that was left out unasked would surprise `embed`. And in a
+    // sorted array of one-hot features the last column rises from 0 to 1.
+    const auto value = [&](int64_t row) { return dataset.features[row * dataset.columns + column]; };
+    const bool counts = is_counter(value, dataset.size()) && (value(dataset.size() - 1) != 1 || value(0) != 0);
+    require(!counts && !repeats_labels(value, dataset.items, true), "column ", column + 1, " (counting from 1) is ",
+            counts ? "a counter" : "the label again", ", which would flatter the scores; --ignore-column ", column + 1,
+            " leaves it out, and --feature-column ", column + 1, " keeps it");
+  }
+  require(!kept.empty(), "--ignore-column leaves no features");
+  size_t size = 0;
+  for (int64_t row = 0; row < dataset.size(); ++row) {
+    for (const int64_t column : kept) {
+      const float value = dataset.features[size++] = dataset.features[row * dataset.columns + column];
+      require(std::isfinite(value), "row ", row + 1, ", column ", column + 1,
+              " (counting from 1) is not a finite float32 number");
+    }
+  }
+  dataset.features.resize(size);
+  dataset.columns = std::ssize(kept);
 }
 
 }  // namespace dren

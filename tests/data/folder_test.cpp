@@ -25,6 +25,7 @@ TEST_F(Folders, ASecondLevelIsAGroupEvenAcrossClasses) {
   add_images({"ill/p1/a.png", "ill/p2/deep/b.png", "well/p1/c.png", "well/d.png"});
   EXPECT_THAT(lines(open()), ElementsAre("ill/p1/a.png|ill|p1|", "ill/p2/deep/b.png|ill|p2|", "well/d.png|well||",
                                          "well/p1/c.png|well|p1|"));
+  EXPECT_THAT(notes, HasSubstr("Groups: p1 (2), p2 (1)"));
 }
 
 TEST_F(Folders, OneSecondLevelEverywhereIsNoGroup) {
@@ -86,16 +87,17 @@ TEST_F(Folders, DtdHasTenSplitsAndMayLackClasses) {
 
 TEST_F(Folders, ClutterIsNeverAClassOrAnImage) {
   add_images({"a/1.png", "b/2.png", ".ipynb_checkpoints/1.png", "a/.ipynb_checkpoints/1.png", "__MACOSX/a/._1.png",
-              "a/._1.jpg"});
+              "a/._1.jpg", "#recycle/a/1.png", "a/#snapshot/1.png"});
   for (const char* name : {".DS_Store", "a/Thumbs.db", "README", "notes/README.md"}) folder.write(name, "words");
   ASSERT_EQ(mkfifo((folder / "a/pipe").c_str(), 0600), 0);
   EXPECT_THAT(lines(open()), ElementsAre("a/1.png|a||", "b/2.png|b||"));
-  EXPECT_THAT(notes, ::testing::StartsWith("Ignored 9 entries"));
+  EXPECT_THAT(notes, ::testing::StartsWith("Ignored 11 entries"));
 }
 
 TEST_F(Folders, AnyNameIsRead) {
   add_images({"a b/X.JPG", "a b/no extension", "a b/\"é\", y.jpeg", "caf\xe9/scan.dat"});
-  Dataset dataset = open();
+  EXPECT_REFUSED(open(), "the name is not UTF-8; rename it, or give --encoding");
+  Dataset dataset = open("", {.encoding = "windows-1252"});
   inspect_images(dataset);
   EXPECT_THAT(lines(dataset), ElementsAre("a b/\"é\", y.jpeg|a b||", "a b/X.JPG|a b||", "a b/no extension|a b||",
                                           "caf\xe9/scan.dat|café||"));

@@ -9,11 +9,24 @@ namespace dren::testing {
 namespace {
 
 using namespace std::string_literals;
+using ::testing::AllOf;
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 
 class Tables : public DataTest {
  protected:
-  Dataset read(const std::string& bytes) { return open(folder.write("table.csv", bytes)); }
+  Dataset read(const std::string& bytes, const DatasetOptions& options = {}) {
+    return open(folder.write("table.csv", bytes), options);
+  }
+
+  /// Thirty rows in three sorted classes, with two features and the columns that `more` gives for each row.
+  static std::string table_with(std::string_view headings, const std::function<std::string(int)>& more) {
+    std::string table = text("label,width,height,", headings, '\n');
+    for (int row = 0; row < 30; ++row) {
+      table += text("abc"[row / 10], ',', row * 7 % 11, ".5,", row * 5 % 13, ',', more(row), '\n');
+    }
+    return table;
+  }
 };
 
 std::string npy(std::string_view type, std::string_view shape, std::string_view elements, bool fortran = false) {
@@ -30,7 +43,7 @@ TEST_F(Tables, HoweverAListIsSavedItIsTheSameList) {
       const std::string& list : {
           "path,label,group,split\n\"a/1, x.png\",café,g1,train\nb/2.png,3,g2,val\nb/3.png,,,test\n"s,
           "\ufeffPath;Label;Group;Split\r\na\\1, x.png;café;g1;Train\r\n.\\b\\2.png;3;g2;VAL\r\nb\\3.png;;;Test"s,
-          "path\tlabel\tgroup\tsplit\ra/1, x.png\tcaf\xe9\tg1\ttraining\rb/2.png\t3.0\tg2\tvalidation\rb/3.png\tNA\t\ttest"s,
+          "path\tlabel\tgroup\tsplit\ra/1, x.png\tcafé\tg1\ttraining\rb/2.png\t3.0\tg2\tvalidation\rb/3.png\tNA\t\ttest"s,
           "My images, 2024,,,\n\n,,,\n SPLIT , group,label , path\ntrain, g1 ,café\u00a0, \"a/1, x.png\" \n\n"
           "val,g2,3,b/2.png\n,,,\ntest,,,b/3.png,,\n\n"s,
           "Image\nTaken;2024\n;File name;Class;Group;Split\n;a/1, x.png;café;g1;train\n;b/2.png;3;g2;val\n"
@@ -39,16 +52,27 @@ TEST_F(Tables, HoweverAListIsSavedItIsTheSameList) {
           "2;b/3.png;;;test"s,
           "path,label,group,split\n\"a/1, x.png\",\t\"café\",\u00a0\"g1\",train\n"
           "\ufeff\"path\",\"label\",\"group\",\"split\"\nb/2.png,3,g2,val\nb/3.png,-nan,,test\n"s,
-          utf16(u"\ufeffpath\tlabel\tgroup\tsplit\r\na/1, x.png\tcafé\tg1\ttrain\r\nb/2.png\t3\tg2\tval\r\n"
-                u"b/3.png\t\t\ttest\r\n"),
       }) {
     EXPECT_EQ(lines(read(list)), clean) << list;
   }
 }
 
-TEST_F(Tables, JoinedListsMayDifferInEncoding) {
-  EXPECT_THAT(lines(read("path,label\na.png,café\npath,label\r\nb.png,caf\xe9\r\n")),
-              ElementsAre("a.png|café||", "b.png|café||"));
+TEST_F(Tables, OtherEncodingsAreNamedAndNeverGuessed) {
+  const std::vector<std::array<std::string, 3>> lists = {
+      {"windows-1252", "path,label\na.png,caf\xe9", "café"},
+      {"macintosh", "path,label\ra.png,caf\x8e", "café"},
+      {"windows-1251", "path,label\na.png,\xed\xe8\xe7", "низ"},
+      {"cp932", "path,label\na.png,\x83\x7c\x83\x5c", "ポソ"},  // Their second bytes are a bar and a backslash.
+      {"utf-16", utf16(u"\ufeffpath\tlabel\r\na.png\tcafé\r\n"), "café"},
+      {"utf-16le", utf16(u"path,label\na.png,cat"), "cat"}};
+  for (const auto& [encoding, bytes, label] : lists) {
+    EXPECT_REFUSED(read(bytes), "give --encoding");
+    EXPECT_EQ(read(bytes, {.encoding = encoding}).items.at(0).label, label);
+  }
+  EXPECT_REFUSED(read("path,label\na.png,café\nb.png,caf\xe9\n"), "table.csv: line 3 is not UTF-8");
+  EXPECT_REFUSED(read("path,label\na.png,\xe9", {.encoding = "ascii"}), "line 2 is not ascii");
+  EXPECT_REFUSED(read("path\na.png", {.encoding = "runes"}), "save the file as UTF-8");
+  EXPECT_EQ(read("\ufeffpath,label\na.png,café", {.encoding = "windows-1251"}).items[0].label, "café");
 }
 
 TEST_F(Tables, PathsAreRelativeToTheList) {
@@ -66,11 +90,10 @@ TEST_F(Tables, AListThatCouldBeMisreadIsRefused) {
   EXPECT_REFUSED(read("path,label,split\na.png,cat,tset\n"), "row 2, column C (split): \"tset\"");
   EXPECT_REFUSED(read("path,label,split\na.png,cat,test\nb.png,cat,\n"), "b.png has a label but no split");
   EXPECT_REFUSED(read("path,lable\na.png,cat\n"), "no column is headed \"label\" (it has lable)");
-  EXPECT_REFUSED(read("photo,label\na.png,cat\n"), "no column is headed \"path\"");
   EXPECT_REFUSED(read("path,label,Label\na.png,cat,dog\n"), "two columns");
   EXPECT_REFUSED(read("path,label\n,cat\n"), "row 2, column A (path) is empty");
   EXPECT_REFUSED(read("path,label\na.png,cat\nb.png,Cat\n"), "differ only in case");
-  EXPECT_REFUSED(read("a.png,cat\nb.png,target\n"), "no header");
+  EXPECT_REFUSED(read("a.png,cat,x\nb.png,target,y\n"), "--label-column");
   EXPECT_REFUSED(read("path,label\n"), "no images");
   EXPECT_REFUSED(read(""), "empty");
   EXPECT_REFUSED(read("PK\3\4"), "save the sheet as CSV");
@@ -102,7 +125,7 @@ TEST_F(Tables, FeaturesMayHavePathsOrNoLabels) {
 
 TEST_F(Tables, ABadCellIsNamedByRowAndColumn) {
   EXPECT_REFUSED(read("label,f1,f2\na,1,2\n\nb,,4\n"), "row 4, column B (f1) is empty");
-  EXPECT_REFUSED(read("label,f1,f2\na,1\n"), "row 2, column C (f2) is empty");
+  EXPECT_REFUSED(read("label,f1,f2\na,1\nb,2,3\n"), "row 2, column C (f2) is empty");
   EXPECT_REFUSED(read("label,f1,f2\na,1,2 mm\n"), "row 2, column C (f2): \"2 mm\" is not a number");
   EXPECT_REFUSED(read("label,f1\na,NaN\n"), "not a finite number");
   EXPECT_REFUSED(read("label,f1\na,1e40\n"), "not a finite number");
@@ -110,9 +133,150 @@ TEST_F(Tables, ABadCellIsNamedByRowAndColumn) {
   EXPECT_REFUSED(read("label,f1\na,987\nb,\"1,234\"\n"),
                  "row 3, column B (f1): \"1,234\" may have a mark for thousands");
   EXPECT_REFUSED(read("label,f1\na,1,5\n"), "decimal comma");
-  EXPECT_REFUSED(read("label,,f2\na,1,5\n"), "column B has no heading");
+  EXPECT_REFUSED(read("label,,f2\na,1,5\n"), "column 2 has no heading");
   EXPECT_REFUSED(read("label f1\na 1\n"), "put commas, semicolons or tabs between them");
   EXPECT_REFUSED(read("1.5,2\n3,4\n"), "no header");
+}
+
+TEST_F(Tables, ACounterIsNoFeatureUnasked) {
+  const std::vector<std::function<std::string(int)>> counters = {[](int row) { return text(row + 1); },
+                                                                 [](int row) { return text(row / 4, ".0"); },
+                                                                 [](int row) { return text(1001 + row * 7 % 30); }};
+  for (const auto& counter : counters) {
+    notes.clear();
+    const Dataset dataset = read(table_with("No.", counter));
+    EXPECT_THAT(dataset.headings, ElementsAre("width", "height"));
+    EXPECT_THAT(dataset.metadata_headings, ElementsAre("No."));
+    EXPECT_THAT(notes, HasSubstr("No. is a counter, and so no feature; --feature-column 'No.'"));
+    EXPECT_EQ(open("table.csv", {.feature_columns = {"no."}}).columns, 3);
+  }
+  EXPECT_EQ(read(table_with("zero,age", [](int row) { return text("0,", 20 + row * 2); })).columns, 4);
+}
+
+TEST_F(Tables, TheLabelAgainIsNoFeature) {
+  const Dataset dataset = read(table_with("code,class_b,feathers", [](int row) {
+    return text(70 - row / 10 * 25, ',', row / 10 == 1, ',', row / 10 == 1);
+  }));
+  EXPECT_THAT(dataset.headings, ElementsAre("width", "height", "feathers"));
+  EXPECT_THAT(notes, HasSubstr("code is the label again"));
+}
+
+TEST_F(Tables, HeldOutLabelsDoNotChooseTheFeatures) {
+  const auto columns = [&](int slip) {
+    return read(table_with("split,code",
+                           [&](int row) {
+                             return row % 5 == 0 ? text("test,", 9 - row / 10 * 4 + slip)
+                                                 : text("train,", 9 - row / 10 * 4);
+                           }))
+        .columns;
+  };
+  EXPECT_EQ(columns(0), 2);
+  EXPECT_EQ(columns(1), 2);
+}
+
+TEST_F(Tables, TextColumnsAreMetadata) {
+  const Dataset dataset = read(table_with("Remarks,taken,empty,wet", [](int row) {
+    return text(row % 2 == 1 ? "again" : "", ",02.01.", 2000 + row, ",,", row % 3 == 1 ? "TRUE" : "FALSE");
+  }));
+  EXPECT_THAT(dataset.headings, ElementsAre("width", "height", "wet"));
+  EXPECT_THAT(dataset.metadata_headings, ElementsAre("Remarks", "taken", "empty"));
+  EXPECT_THAT(dataset.items[1].metadata, ElementsAre("again", "02.01.2001", ""));
+  EXPECT_THAT(dataset.sources, ElementsAre(folder / "table.csv"));
+
+  EXPECT_REFUSED(read(table_with("depth", [](int row) { return row == 4 ? "deep" : text(row * 3); })),
+                 "row 6, column D (depth): \"deep\" is not a number; mend it, or do without the column by --ignore");
+  EXPECT_EQ(open("table.csv", {.ignore_columns = {"depth"}}).columns, 2);
+  for (const char* spelling : {"$5", "5 %", "\"1,234.5\"", "<0.5", "12 m2"}) {
+    EXPECT_REFUSED(read(table_with("cost", [&](int) { return spelling; })), "is not a number");
+  }
+}
+
+TEST_F(Tables, TextThatMayBeTheClassesIsNeverPassedOver) {
+  const std::string iris = "length,species\n1.5,x\n2.5,y\n3.5,x\n4.5,y\n";
+  EXPECT_REFUSED(read(iris), "(it has species); name the classes' with --label-column");
+  EXPECT_EQ(read(iris, {.label_column = "Species"}).items[1].label, "y");
+  EXPECT_THAT(read(iris, {.label_column = "none"}).items[1].metadata, ElementsAre("y"));
+  EXPECT_REFUSED(read(iris, {.label_column = "kind"}), "--label-column kind: there is no such column; it has length");
+  EXPECT_THAT(lines(read("f,class_x,class_y\n1.5,1,0\n2.5,0,1\n")), ElementsAre("1|class_x||", "2|class_y||"));
+}
+
+TEST_F(Tables, ATotalIsNoSample) {
+  const std::string table = table_with("name", [](int row) { return text('r', row); });
+  EXPECT_EQ(read(table + "Total:,1,2,\nMean,3,4,\n").size(), 30);
+  EXPECT_EQ(read(table + "Summe,167,173,\n").size(), 30);
+  EXPECT_THAT(notes, HasSubstr("Left out row 32 (Summe)"));
+  EXPECT_EQ(read(table + "average,1,2,x\naverage,3,4,y\n").size(), 32);
+}
+
+TEST_F(Tables, RsHeaderIsOneCellShort) {
+  for (const char* table : {"a\tlabel\nr1\t1.5\tx\nr2\t2\ty\nr3\t4\tx\n",
+                            "\"a\" \"label\"\n\"r1\" 1.5 \"x\"\n\"r2\" 2 \"y\"\n\"r3\" 4 \"x\"\n"}) {
+    const Dataset dataset = read(table);
+    EXPECT_THAT(lines(dataset), ElementsAre("r1|x||", "r2|y||", "r3|x||"));
+    EXPECT_THAT(dataset.features, ElementsAre(1.5, 2, 4));
+  }
+  EXPECT_REFUSED(read("id,a\n1,1,5\n2,2,5\n3,3,5\n"), "decimal comma");
+  EXPECT_REFUSED(read("path,label\na.png,x,1\nb.png,y,2\nc.png,x,3\n"), "3 cells but the header has 2");
+}
+
+TEST_F(Tables, MinusOneIsUnlabelledUnlessItIsOnTheScale) {
+  const auto first_label = [&](const Lines& labels) {
+    std::string table = "f,label\n";
+    for (const std::string& label : labels) table += "0.5," + label + '\n';
+    return read(table).items[0].label;
+  };
+  EXPECT_EQ(first_label({"-1", "1"}), "-1");
+  EXPECT_EQ(first_label({"-1", "0", "1"}), "-1");
+  EXPECT_EQ(first_label({"-1", "-2", "0", "1", "2"}), "-1");
+  EXPECT_EQ(first_label({"-1.0", "0", "1", "2"}), "");
+  EXPECT_EQ(first_label({"-1", "cat", "dog"}), "");
+  EXPECT_THAT(notes, HasSubstr("-1 is read as unlabelled, in 1 row"));
+  folder.write("x_labels.npy", encode_npy(std::vector{-1.F, 0.F, 2.F}, 3, 1));
+  folder.write("x.npy", encode_npy(std::vector{1.F, 2.F, 3.F}, 3, 1));
+  EXPECT_THAT(lines(open("x.npy")), ElementsAre("1|||", "2|0||", "3|2||"));
+}
+
+TEST_F(Tables, AModelPicksItsColumnsByHeading) {
+  const DatasetOptions options = {.model = ModelInput{3, {"No.", "height", "width"}}};
+  const Dataset dataset = read(table_with("extra,no.", [](int row) { return text("8,", row); }), options);
+  EXPECT_THAT(std::vector(dataset.features.begin() + 3, dataset.features.begin() + 6), ElementsAre(1, 5, 7.5));
+  EXPECT_THAT(dataset.metadata_headings, ElementsAre("extra"));
+  EXPECT_REFUSED(read("width,depth,height\n1,2,3\n", options), "1 column that this file lacks: No.");
+  EXPECT_THAT(read("402,400\n1,2\n", {.model = ModelInput{2, {"400", "402"}}}).features, ElementsAre(2, 1));
+  EXPECT_THAT(read("a,b,a\n1,2,3\n", {.model = ModelInput{3, {"b", "a", "a"}}}).features, ElementsAre(2, 1, 3));
+}
+
+TEST_F(Tables, AModelThatKnowsOnlyItsWidthGetsEveryColumnAsBefore) {
+  const std::string table = table_with("No.,patient_id", [](int row) { return text(row, ',', row % 6); });
+  EXPECT_THAT(read(table, {.model = ModelInput{4}}).headings, ElementsAre("width", "height", "No.", "patient_id"));
+  EXPECT_REFUSED(read(table, {.model = ModelInput{2}}), "of 2; --ignore-column");
+}
+
+TEST_F(Tables, LabelsFromAnotherFileGoByTheRowsNames) {
+  const auto labels = [&](const std::string& bytes) {
+    return DatasetOptions{.labels = folder.write("new.txt", bytes)};
+  };
+  EXPECT_THAT(lines(read("f,label\n1,a\n2,a\n3,\n", labels("path,label\n3,b\n1,\n"))),
+              ElementsAre("1|||", "2|a||", "3|b||"));
+  EXPECT_THAT(lines(read("id,f\nx,1\ny,2\n", labels("id,label\ny,b\nx,a\n"))), ElementsAre("x|a||", "y|b||"));
+  EXPECT_REFUSED(read("f\n1\n2\n3\n", labels("id,label\n1,b\n2,a\n")), "one label for each of the table's 3 rows");
+  folder.write("x.npy", encode_npy(std::vector{1.F, 2.F}, 2, 1));
+  folder.write("x.csv", "name,label,group\np,a,g\nq,a,h\n");
+  const Dataset dataset = open("x.npy", labels("path,label\nq,b\n"));
+  EXPECT_THAT(lines(dataset), ElementsAre("p|a|g|", "q|b|h|"));
+  EXPECT_THAT(dataset.sources, ElementsAre(folder / "x.npy", folder / "x.csv", folder / "new.txt"));
+}
+
+TEST_F(Tables, AnArraysCounterIsRefused) {
+  std::vector<float> values;
+  for (int row = 0; row < 12; ++row) values.insert(values.end(), {row * 0.5F, row + 1.F});
+  folder.write("x.npy", encode_npy(values, 12, 2));
+  folder.write("x.csv", "path,z1,z2,predicted,confidence,novelty\n");  // What embed wrote is no file of labels.
+  EXPECT_REFUSED(open("x.npy"), "column 2 (counting from 1) is a counter");
+  EXPECT_EQ(open("x.npy", {.ignore_columns = {"2"}}).features[3], 1.5);
+  EXPECT_EQ(open("x.npy", {.feature_columns = {"2"}}).columns, 2);
+  EXPECT_THAT(open("x.npy", {.exclude = {"^1"}, .model = ModelInput{2}}).features,
+              AllOf(::testing::SizeIs(16), ::testing::Contains(4)));
 }
 
 TEST(Npy, ReadsEveryNumberTypeInEitherOrder) {
@@ -137,7 +301,7 @@ TEST_F(Tables, AnNpyTableFindsItsLabels) {
   folder.write("features.npy", encode_npy(std::vector{1.F, 2.F}, 2, 1));
   EXPECT_THAT(lines(open("features.npy")), ElementsAre("1|||", "2|||"));
   for (const std::string& labels : {"7\n8\n"s, "Label\r\n7\r\n8"s, "split,label\n,7\n,8"s, npy("|i1", "(2,)", "\7\10"),
-                                    encode_npy(std::vector{7.F, 8.F}, 2, 1)}) {
+                                    encode_npy(std::vector{7.F, 8.F}, 2, 1), "7,8,split\n1,0,\n0,1,"s}) {
     folder.write("labels.csv", labels);
     EXPECT_THAT(lines(open("features.npy")), ElementsAre("1|7||", "2|8||")) << labels;
   }
@@ -154,11 +318,11 @@ TEST_F(Tables, AnNpyTableIsRowsOfFiniteNumbers) {
 
 TEST_F(Tables, PastTheLimitsTheyAreRefused) {
   std::string list = "path,label\n";
-  for (int i = 0; i < class_limit; ++i) list += text("x,", i, '\n');
+  for (int i = 0; i < class_limit; ++i) list += text("x.png,", i, '\n');
   EXPECT_EQ(read(list).size(), class_limit);
-  EXPECT_REFUSED(read(list + "x,one more"), "limit of 5,000 classes");
+  EXPECT_REFUSED(read(list + "x.png,one more"), "limit of 5,000 classes");
   list = "path\n";
-  for (int i = 0; i <= item_limit; ++i) list += "x\n";
+  for (int i = 0; i <= item_limit; ++i) list += "x.png\n";
   EXPECT_REFUSED(read(list), "limit of 2,000,000 images");
   EXPECT_REFUSED(read(npy("<f4", "(2000001, 512)", "")), "limit of 2,000,000 images");
 }

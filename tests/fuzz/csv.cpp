@@ -1,4 +1,3 @@
-#include <dren/data/csv.h>
 #include <dren/data/layouts/sheet.h>
 #include <dren/data/strings.h>
 
@@ -9,16 +8,21 @@ namespace {
 using namespace std::string_literals;
 
 void read_sheet(std::string_view bytes) {
-  for (dren::Sheet sheet{std::string(bytes)}; sheet.next();) {
-    sheet.item();
-    for (const size_t column : sheet.others()) dren::parse_number(sheet.cell(column));
-  }
+  const dren::DatasetOptions options;
+  dren::Reading reading(options, {});
+  dren::Sheet sheet = dren::parse_sheet(dren::to_utf8(std::string(bytes)), reading, dren::has_image_extension);
+  dren::assign_roles(sheet, reading, true);
+  const bool is_list = dren::find_path_column(sheet, reading, dren::has_image_extension, 0);
+  std::vector<dren::Item> items = dren::read_items(sheet, reading, !is_list);
+  for (const dren::Column& column : sheet.columns) dren::holds_numbers(column);
+  dren::read_metadata(sheet, items, {});
 }
 
 const dren::testing::FuzzTarget target("csv", read_sheet, [] {
   return std::vector{"path,label,group,split\na.png,cat,1,train\n\"b, \"\"c\"\".png\",'=1,2,test\n"s,
-                     "\ufeffMeasurements\r\n\r\n;Label;f1;f2\r\n1;caf\u00e9;1,5;-2e3\r\n"s,
-                     "sep=|\rfile|class\rx.jpg|caf\xe9\r"s, "\xff\xfep\0a\0t\0h\0\n\0=\xd8\0\xde"s};
+                     "\ufeffMeasurements\r\n\r\n;Label;f1;f2\r\n1;caf\u00e9;1,5;-2e3\r\nTotal;;1,5;2 mm\r\n"s,
+                     "sep=|\rfile|cat|dog|patient_id\rx.jpg|1|0|7\r"s, "# A list\na b.png 0 1\nc.png 1 0\n"s,
+                     "{\"file_name\": \"a.png\", \"label\": [\"x\"], \"n\": 1}\n{\"file_name\": \"b.png\"}\n"s};
 });
 
 }  // namespace
