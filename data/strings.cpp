@@ -73,7 +73,8 @@ std::string to_utf8(std::string bytes, const std::string& encoding) {
   int64_t number = 1;
   for (std::string_view rest = bytes; !rest.empty(); ++number) {
     const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size()) + 1);
-    require(line.find('\0') == std::string_view::npos && composed(line), "line ", number,
+    const bool has_zero = line.find('\0') != std::string_view::npos;
+    require(!has_zero && composed(line), "line ", number, has_zero ? " holds a zero byte, and so" : "",
             " is not UTF-8 text; save the file as UTF-8, or give --encoding the one that it has, such as utf-16, "
             "windows-1252 (Western European), windows-1251 (Cyrillic) or cp932 (Japanese)");
     rest.remove_prefix(line.size());

@@ -406,16 +406,22 @@ Columns one_hot_columns(Sheet& sheet, const Reading& reading, bool is_table) {
     }
     return sample_of(*column, sheet.rows()).empty();
   });
-  // Flags such as "blurred" are 0 in most rows, and a model needs no labels, so it is not kept waiting by several.
   int64_t labelled = 0;
   bool several = false;
+  std::set<const Column*> classes;
   for (int64_t row = 0; row < sheet.rows() && columns.size() > 1; ++row) {
-    const auto ones =
-        std::ranges::count_if(columns, [&](const Column* column) { return number_in((*column)[row]) == 1; });
+    int ones = 0;
+    for (const Column* column : columns) {
+      if (number_in((*column)[row]) != 1) continue;
+      classes.insert(column);
+      ++ones;
+    }
     labelled += ones > 0 ? 1 : 0;
     several |= ones > 1;
   }
-  return 2 * labelled >= sheet.rows() && labelled > 0 && !(several && reading.options.model) ? columns : Columns();
+  // Flags such as "blurred" are 0 in most rows. A trained model needs no labels, so several are no reason to stop it.
+  const bool are_labels = classes.size() > 1 && 2 * labelled >= sheet.rows() && !(several && reading.options.model);
+  return are_labels ? columns : Columns();
 }
 
 Items read_items(Sheet& sheet, const Reading& reading, bool is_table) {

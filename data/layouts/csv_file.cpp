@@ -36,6 +36,12 @@ bool is_list(Sheet& sheet, ImageFinder& finder, const fs::path& root, const Read
   if (numbered >= 3) return false;
   if (find_path_column(sheet, reading, has_image_extension, 0.25)) return true;
   const Column* paths = sheet.find(Role::path);
+  if (const Column* names = sheet.find(Role::name);
+      paths == nullptr && names != nullptr && same_heading(names->heading, "image_id")) {
+    reading.progress.note(
+        "No image in or below the file's folder is named in ", names->heading,
+        ", so it is read as a table. If it is a list, give the images' folder, with this file as --labels");
+  }
   if (paths == nullptr || sheet.rows() == 0 || (*paths)[0].empty()) return paths != nullptr;
   require(
       !finder.find((*paths)[0]).empty(), sheet.place(*paths, 0), ": \"", (*paths)[0],
@@ -192,6 +198,7 @@ Columns read_table_items(Sheet& sheet, Dataset& dataset, const Reading& reading)
 
 void read_table(Sheet& sheet, Dataset& dataset, const Reading& reading) {
   dataset.layout = Layout::feature_table;
+  if (sheet.rows() == 0) return;
   const Columns features = read_table_items(sheet, dataset, reading);
   dataset.columns = std::ssize(features);
   dataset.headings = headings_of(features);

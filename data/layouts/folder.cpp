@@ -83,7 +83,11 @@ void unwrap(Entries& entries, const Progress& progress) {
 /// of a training folder and a held-out one agree, the more the rest of the layout must.
 bool folders_are_splits(const Entries& entries) {
   std::map<std::string_view, bool> has_folders;
-  for (const Entry& entry : entries) has_folders[entry.folder()] |= entry.has_second_folder();
+  bool numbered = false;  // Inner folders such as day1 are more likely groups than classes.
+  for (const Entry& entry : entries) {
+    has_folders[entry.folder()] |= entry.has_second_folder();
+    numbered |= entry.rest.find_first_of("0123456789", entry.folder().size()) != std::string_view::npos;
+  }
   std::set<std::string> train;
   std::set<std::string> held_out;
   bool nested = false;
@@ -98,12 +102,10 @@ bool folders_are_splits(const Entries& entries) {
     other_nested |= split == Split::none && deep;
   }
   if (held_out.empty()) return train.contains("") && nested && !other;
-  bool alike = false;
-  for (const std::string& a : train) {
-    if (held_out.contains(a)) return nested || !other;
-    for (const std::string& b : held_out) alike |= a.empty() || b.empty() || (a[0] == '*') == (b[0] == '*');
-  }
-  return alike && nested && !other_nested;
+  if (std::ranges::any_of(train, [&](auto& pattern) { return held_out.contains(pattern); })) return nested || !other;
+  if (!nested) return false;
+  if (train.contains("") || held_out.contains("")) return !numbered || !other_nested;
+  return !numbered && !other_nested && train.begin()->starts_with('*') == held_out.begin()->starts_with('*');
 }
 
 /// Gives each entry its split, and drops those that have none.
@@ -172,7 +174,9 @@ Dataset read_layout(const fs::path& root, std::vector<std::string> images, const
     take_splits(entries, reading.progress);
   }
   // One name everywhere, as in class/images/image, is no group.
-  if (common_folder(entries).empty()) {
+  Entries labelled = entries;
+  std::erase_if(labelled, [](const Entry& entry) { return entry.label.empty(); });
+  if (common_folder(labelled.empty() ? entries : labelled).empty()) {
     for (Entry& entry : entries) entry.group = composed(entry.folder()).value_or(std::string(entry.folder()));
   }
 

@@ -189,6 +189,7 @@ void note_unmatched(const Labels& labels, const Progress& progress) {
 bool is_storage_name(const std::string& label) {
   const Names words = words_of(label);
   const auto is_storage = [](auto& word) { return is_storage_word(word); };
+  if (words.size() > 1 && is_number(words.back()) && is_one_of(words.end()[-2], "part batch chunk")) return true;
   return std::ranges::any_of(words, is_storage) &&
          std::ranges::all_of(words, [&](auto& word) { return is_storage(word) || parse_number(word); });
 }
@@ -203,10 +204,13 @@ struct OwnList {
 
   int64_t labelled() const { return std::ssize(label_of) - std::ranges::count(label_of, ""); }
 
-  /// Whether it labels every image, with classes and not with captions or credits.
+  /// Whether it labels every image, and with classes. Captions and credits do not repeat, and sizes, which may stand in
+  /// a text file with no header, do not start from 0 or 1.
   bool is_complete() const {
-    const size_t classes = std::set<std::string_view>(label_of.begin(), label_of.end()).size();
-    return labelled() == std::ssize(label_of) && classes <= std::max<size_t>(label_of.size() / 2, 2);
+    const std::set<std::string_view> classes(label_of.begin(), label_of.end());
+    const bool are_sizes = files[0].ends_with(".txt") && std::ranges::all_of(classes, is_number) &&
+                           !classes.contains("0") && !classes.contains("1");
+    return !classes.contains("") && classes.size() <= std::max<size_t>(label_of.size() / 2, 2) && !are_sizes;
   }
 
   /// Whether its classes are the folders', perhaps under other names.
@@ -381,6 +385,7 @@ void apply_labels_beside(const fs::path& table, Dataset& dataset, Reading& readi
 
 void apply_own_list(Dataset& dataset, const Names& files, Reading& reading) {
   std::map<std::string, OwnList> lists = read_own_lists(dataset, files, reading);
+  if (lists.empty()) return;
   std::vector<OwnList*> complete;
   Names names;
   for (auto& [name, list] : lists) {
@@ -393,9 +398,18 @@ void apply_own_list(Dataset& dataset, const Names& files, Reading& reading) {
   const bool agree = std::ranges::all_of(complete, [&](const OwnList* list) { return list->mirrors(dataset); });
   require(agree || reading.options.model, dataset.root.string(), ": several lists label its images, ", some_of(names),
           "; choose one with --labels FILE");
+  // Folders such as part_1 and part_2 would be learnt as classes.
+  const bool in_parts = !reading.options.model && dataset.items.front().label != dataset.items.back().label &&
+                        std::ranges::all_of(dataset.items, is_storage_name, &Item::label);
   for (const auto& [name, list] : lists) {
     const bool has_labels = list.parts[0].has_labels;
-    if (!has_labels && list.parts[0].metadata_headings.empty()) continue;
+    const Names& headings = list.parts[0].metadata_headings;
+    if (!has_labels && headings.empty()) continue;
+    require(has_labels || !in_parts || std::ssize(list.parts[0].row_of_item) < dataset.size(),
+            list.parts[0].file.string(), ": it lists every image, but no column is headed \"label\" (it has ",
+            some_of(headings, 8),
+            "); name the classes' with --label-column NAME, or do without the list by --exclude '",
+            name_of(list.files[0]), "'");
     reading.progress.note("Not used: ", some_of(list.files, 3), ", which ",
                           has_labels ? text("labels ", with_commas(list.labelled()), " of the ",
                                             counted(dataset.size(), "image", "images"))

@@ -3,6 +3,7 @@
 // One reader for each thing that open_dataset() can be pointed at, and what they share.
 
 #include <dren/data/dataset.h>
+#include <dren/data/strings.h>
 
 #include <functional>
 #include <map>
@@ -122,6 +123,9 @@ inline std::string_view name_of(std::string_view path) { return path.substr(path
 inline std::string_view stem_of(std::string_view path) {
   const std::string_view name = name_of(path);
   return has_image_extension(name) ? name.substr(0, name.rfind('.')) : name;
+}
+inline std::string extension_of(std::string_view path) {
+  return lower_case(name_of(path).substr(stem_of(path).size()));
 }
 
 }  // namespace dren

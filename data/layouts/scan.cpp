@@ -98,8 +98,6 @@ std::string ending_key(std::string_view path) {
   return {key.rbegin(), key.rend()};
 }
 
-std::string extension_of(std::string_view path) { return lower_case(name_of(path).substr(stem_of(path).size())); }
-
 }  // namespace
 
 bool has_image_extension(std::string_view name) {

@@ -30,7 +30,14 @@ bool is_rendering_word(std::string_view word) {
 bool is_version_word(std::string_view word) { return is_mask_word(word) || is_rendering_word(word); }
 
 bool is_picture_word(std::string_view word) {
-  return is_storage_word(word) || is_one_of(word, "color colour rgb original originals orig input inputs sat");
+  return is_storage_word(word) ||
+         is_one_of(
+             word,
+             "color colour rgb original originals orig input inputs sat photo scan scans slices tiles xray ct mri");
+}
+
+bool names_split(std::string_view name) {
+  return std::ranges::any_of(words_of(name), [](auto& word) { return split_named(word) != Split::none; });
 }
 
 /// The word in a name that marks a version; empty if there is none. "no_mask" and "with_mask" are classes.
@@ -104,10 +111,10 @@ class Versions {
 
   /// x_mask.png beside x.png.
   void match_names(const Folder& folder) {
-    const std::string own_word = folder.levels.empty() ? "" : version_word(folder.levels.back());
+    const std::string folder_name = folder.levels.empty() ? "" : lower_case(folder.levels.back());
     for (const size_t image : folder.images) {
       const std::string word = version_word(stem_of(images_[image]));
-      if (word.empty() || word == own_word) continue;
+      if (word.empty() || folder_name.find(word) != std::string::npos) continue;
       Kind& kind = kinds[word];
       kind.images.push_back(image);
       kind.with_twin += pictures_in(folder).count(shared_stem(images_[image]));
@@ -121,9 +128,18 @@ class Versions {
     if (word.empty()) return;
     size_t end = level + 1;
     while (end < levels.size() && !version_word(levels[end]).empty()) ++end;  // As in annotations/trimaps.
+    const bool is_first = !has_classes(levels, 0, level);
+    const bool is_only = is_first && !has_classes(levels, end, levels.size());
     std::vector<const Folder*> twins;
     for (const auto& [other, name] : parallel_[starred(levels, level, end)]) {
-      if (holds_pictures(name, levels[level], word, is_only_class_level(levels, level, end))) twins.push_back(other);
+      if (lower_case(name).find(word) != std::string::npos || !version_word(name).empty()) continue;
+      // Classes may share file names, so the likelier this level is theirs, the more it takes to show otherwise.
+      const bool not_a_class = is_one_of(lower_case(name), "image images img imgs jpegimages") ||
+                               (names_split(name) && levels[level].starts_with(name));
+      const bool of_pictures =
+          name.empty() || names_split(name) || std::ranges::any_of(words_of(name), is_picture_word);
+      const bool of_masks = is_mask_word(word) && (!is_first || extension_in(folder) != extension_in(*other));
+      if (not_a_class || (!is_only && (of_pictures || of_masks))) twins.push_back(other);
     }
     Kind& kind = kinds[starred({levels.begin(), levels.begin() + level}, level, level) + levels[level]];
     for (const size_t image : folder.images) {
@@ -133,27 +149,15 @@ class Versions {
     }
   }
 
-  /// Whether the rest of a path has only splits and wrappers.
-  bool is_only_class_level(const Words& levels, size_t first, size_t end) const {
-    for (size_t level = 0; level < levels.size(); ++level) {
-      const Words words = words_of(levels[level]);
-      const bool is_split = std::ranges::any_of(words, [](auto& word) { return split_named(word) != Split::none; });
-      if ((level < first || level >= end) && !is_split && names_at_.at(level).size() > 1) return false;
+  /// Whether some levels of a path have more than splits and wrappers.
+  bool has_classes(const Words& levels, size_t first, size_t end) const {
+    for (size_t level = first; level < end; ++level) {
+      if (!names_split(levels[level]) && names_at_.at(level).size() > 1) return true;
     }
-    return true;
+    return false;
   }
 
-  /// Whether a folder called `name` can hold the pictures of which the folder `version` holds versions.
-  static bool holds_pictures(std::string_view name, std::string_view version, const std::string& word, bool classes) {
-    const Words words = words_of(name);
-    if (lower_case(name).find(word) != std::string::npos || std::ranges::any_of(words, is_version_word)) return false;
-    // Classes may share file names, so here only a name that is no class will do: images, or train beside train_masks.
-    if (classes) {
-      return is_one_of(lower_case(name), "image images img imgs jpegimages") ||
-             (split_named(lower_case(name)) != Split::none && version.starts_with(name));
-    }
-    return is_mask_word(word) || words.empty() || std::ranges::any_of(words, is_picture_word);
-  }
+  std::string extension_in(const Folder& folder) const { return extension_of(images_[folder.images[0]]); }
 
   const Words& images_;
   std::map<std::string_view, Folder> folders_;

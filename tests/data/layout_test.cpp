@@ -62,6 +62,7 @@ TEST_F(Layouts, MasksAndOtherVersionsAreLeftOut) {
            {"@/ct/#.png", "@/Lung Masks/#.png", "@/infection masks/#.png"},
            {"@/#.jpg", "@/GT/#.png"},
            {"image/@/#.jpg", "mask/@/#.jpg"},
+           {"fundus/@/#.jpg", "mask/@/#.png"},
            {"Images/@/img_#.jpg", "annotations/trimaps/@/mask_#.png"},
            {"@/scan (#).png", "@/scan (#)_mask.png", "@/scan (#)_mask_1.png"},
            {"@/#_sat.jpg", "@/#-seg.png"},
@@ -83,7 +84,9 @@ TEST_F(Layouts, ClassesAndGroupsAreNoVersionsWhateverTheyAreCalled) {
            {"train/mask/#.jpg", "train/face/#.jpg", "test/mask/#.jpg", "test/face/#.jpg"},
            {"mask/images/#.jpg", "face/images/#.jpg"},
            {"mask/@/#.jpg", "unmasked/@/#.jpg"},
-           {"with_mask/@/#.jpg", "bare/@/#.jpg"},
+           {"with_mask/@/#.jpg", "bare/@/#.png"},
+           {"label/@/#.jpg", "cap/@/#.jpg"},
+           {"Mask/mask#.jpg", "Non Mask/mask#.jpg", "Non Mask/#.jpg"},
            {"@/grey/#.jpg", "@/black/#.jpg"},
            {"@/images/a#.jpg", "@/masks/b#.jpg"},
        }) {
@@ -96,6 +99,7 @@ TEST_F(Layouts, ClassesMaySoundLikeSplits) {
                                                {"bullet_train", "test_tube"},
                                                {"bullet_train", "freight_train"},
                                                {"plank", "test tube", "train"},
+                                               {"test_track", "train_station"},
                                                {"test1", "test2"}}) {
     Lines patterns;
     for (const std::string& name : names) patterns.push_back(name + "/day#/1.jpg");
@@ -106,7 +110,7 @@ TEST_F(Layouts, ClassesMaySoundLikeSplits) {
 TEST_F(Layouts, SplitsMayHaveLongerNames) {
   for (const auto& [train, test] : std::vector<std::pair<std::string, std::string>>{
            {"train", "test1"}, {"TrainSet", "testset"}, {"cars_train", "cars_test"}, {"train_aug", "test"}}) {
-    const Lines found = lines(open(make({train + "/@/#.jpg", test + "/@/#.jpg"})));
+    const Lines found = lines(open(make({train + "/@/#.jpg", test + "/@/#.jpg", "extra/@/#.jpg"})));
     EXPECT_THAT(found, AllOf(Contains(train + "/cat/0.jpg|cat||train"), Contains(test + "/dog/1.jpg|dog||test")));
   }
 }
@@ -267,6 +271,7 @@ TEST_F(Layouts, OtherFilesInAFolderChangeNothing) {
   list(data + "to-label.csv", "path,predicted,confidence", "@/p#.jpg,x,1");
   EXPECT_THAT(open(data).sources, IsEmpty());
   list(data + "LICENSE.txt", "", "@/p#.jpg by author #");
+  list(data + "sizes.txt", "", "@/p#.jpg 200");
   list(data + "captions.csv", "file_name,text", "@/p#.jpg,a @");
   folder.write(data + "some.csv", "path,label\ncat/p0.jpg,bird\n");
   folder.write(data + "latin.csv", "path,label\ncat/p0.jpg,caf\xe9\n");
@@ -283,6 +288,13 @@ TEST_F(Layouts, AFoldersOnlyLabelsAreNotLostToABadList) {
   EXPECT_REFUSED(open(data), "give --encoding");
   EXPECT_EQ(open(data, {.encoding = "latin1"}).items[1].label, "dog\u00e9");
   EXPECT_REFUSED(open(data, {.exclude = {"csv"}, .label_column = "dx"}), "names the column dx, but no list");
+}
+
+TEST_F(Layouts, PartsOfAnArchiveAreNotLearntInPlaceOfItsList) {
+  const std::string data = make({"skin_part_#/p#.jpg"});
+  list(data + "metadata.csv", "image_id,dx", "p#,@");
+  EXPECT_REFUSED(open(data), "(it has dx); name the classes' with --label-column");
+  EXPECT_THAT(classes(open(data, {.label_column = "dx"})), ElementsAre("cat", "dog"));
 }
 
 TEST_F(Layouts, LabelsFromElsewhereReplaceThoseThatTheyName) {
