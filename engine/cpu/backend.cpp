@@ -33,7 +33,17 @@ std::vector<const Kernels*> supported_kernels() {
   const bool has_avx2 = has_f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                           __builtin_cpu_supports("avx512vl");
-  if (has_avx512 && __builtin_cpu_supports("avx512vnni")) supported.push_back(&avx512_vnni::kernels);
+  if (has_avx512 && __builtin_cpu_supports("avx512vnni")) {
+    static const Kernels crossing = [] {
+      Kernels kernels = avx512_vnni::kernels;
+      kernels.name = "avx512-vnni-zen";
+      kernels.crossing_pays = true;
+      return kernels;
+    }();
+    supported = {&avx512_vnni::kernels, &crossing};
+    // AMD's cores have four integer adders to their two multipliers. Intel's have two units that do both.
+    if (__builtin_cpu_is("amd")) std::swap(supported[0], supported[1]);
+  }
   if (has_avx512) supported.push_back(&avx512::kernels);
   if (has_avx2 && has_avx_vnni) supported.push_back(&avx2_vnni::kernels);
   if (has_avx2) supported.push_back(&avx2::kernels);

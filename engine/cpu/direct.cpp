@@ -22,7 +22,8 @@ class DirectConvolution final : public PackedConvolution {
         in_pairs_(term == Term::pair_product),
         value_bytes_(in_pairs_ ? sizeof(int16_t) : sizeof(float)),
         line_(round_up(shape.window.size * shape.channels, in_pairs_ && !is_pointwise() ? 2 : 1)),
-        weights_(kernels, shape.window.size * line_, shape.out_channels, {term, scale},
+        weights_(kernels, shape.window.size * line_, shape.out_channels,
+                 {.term = term, .scale = scale, .by_rows = is_pointwise()},
                  [&](const Panel& panel) { pack(weights, panel); }) {
     for (int64_t y = 0; y < shape.window.size; ++y) {
       add_run(runs_, y * padded(1).line() * value_bytes_, ceil_div(line_ * value_bytes_, sizeof(float)));

@@ -15,6 +15,7 @@ namespace dren::host {
 enum class Term {
   product,             ///< a b, of floats.
   pair_product,        ///< a0 b0 + a1 b1, of two int16 that take the place of one float.
+  crossed_pairs,       ///< The same sum with a third fewer multiplications: see simd/tile.h.
   squared_difference,  ///< (a - b)^2, of floats.
 };
 
@@ -54,6 +55,8 @@ struct Strip {
   const Row* rows = nullptr;
   int64_t row_count = 0;
   const float* row_scales = nullptr;  ///< For int16: what one unit stands for.
+  /// For crossed pairs, which take one run. Rows find theirs as they do their scales.
+  const uint32_t *row_excess = nullptr, *column_excess = nullptr;
   const Run* runs = nullptr;
   int64_t run_count = 0;
   int64_t step_bytes = sizeof(float);
@@ -101,6 +104,11 @@ struct Int16Limits {
   float length = int16_length, element = int16_length;
 };
 
+/// Crossed pairs add an element of a row to one of a column, and the sum must fit 16 bits. Rows give up some length for
+/// that. Columns of weights have no outliers, and win it back.
+constexpr float crossed_row_length = 22000;
+constexpr Int16Limits crossed_limits = {90000, 10700};
+
 /// Winograd's filter transform lengthens a column by at most 1.65, and an element by at most 4.46.
 constexpr Int16Limits winograd_limits = {2 * int16_length / 1.65F, int16_length / 4.46F};
 
@@ -120,6 +128,9 @@ struct FewTiles {
 #define DREN_KERNELS(X)                                                                                                \
   /* simd/tile.h */                                                                                                    \
   X(void, multiply, const Strip& strip)                                                                                \
+  /* What crossed pairs add to the sums of each row, or of each column of a panel, over one run of `steps`. */         \
+  X(void, excess_of_rows, int64_t rows, int64_t steps, const float* pairs, int64_t stride, uint32_t* excess)           \
+  X(void, excess_of_columns, int64_t width, int64_t steps, const float* pairs, uint32_t* excess)                       \
                                                                                                                        \
   /* simd/copy.h */                                                                                                    \
   X(void, copy, const Rectangle& rectangle)                                                                            \
@@ -128,8 +139,8 @@ struct FewTiles {
   X(void, from_half, int64_t count, const Half* halves, float* values)                                                 \
                                                                                                                        \
   /* simd/rounding.h. Each `scales` receives what one unit of the int16 stands for. */                                 \
-  X(void, round_rows, int64_t rows, int64_t length, const float* const* from, int16_t* to, int64_t to_stride,          \
-    float* scales)                                                                                                     \
+  X(void, round_rows, int64_t rows, int64_t length, float rounded_length, const float* const* from, int16_t* to,       \
+    int64_t to_stride, float* scales)                                                                                  \
   X(void, round_panel, int64_t depth, int64_t width, Int16Limits limits, const float* from, float* pairs,              \
     float* scales)                                                                                                     \
   X(void, round_scaled, int64_t count, float factor, const float* from, int16_t* to)                                   \
@@ -200,6 +211,8 @@ struct Kernels {
 #define DREN_POINTER(result, name, ...) result (*name)(__VA_ARGS__);
   DREN_KERNELS(DREN_POINTER)
 #undef DREN_POINTER
+
+  bool crossing_pays = false;  ///< Whether crossed pairs outrun plain ones.
 };
 
 }  // namespace dren::host

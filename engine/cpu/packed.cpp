@@ -9,6 +9,8 @@ namespace {
 /// The most steps of one strip. Its panel, and the next as it arrives, then fit the second-level cache with room left.
 constexpr int64_t strip_steps = 576;
 
+int64_t first_step(const Run& run) { return run.offset / int64_t{sizeof(float)}; }
+
 }  // namespace
 
 int64_t panel_width(const Kernels& kernels, int64_t columns) {
@@ -50,22 +52,30 @@ Term product_term(const Kernels& kernels, Precision precision) {
 PackedMatrix::PackedMatrix(const Kernels& kernels, int64_t depth, int64_t columns, const Options& options,
                            const std::function<void(const Panel&)>& fill)
     : kernels_(kernels),
-      term_(options.term),
+      term_(options.term == Term::pair_product && options.by_rows && kernels.crossing_pays ? Term::crossed_pairs
+                                                                                           : options.term),
       depth_(depth),
-      steps_(term_ == Term::pair_product ? ceil_div(depth, 2) : depth),
+      steps_(term_ == Term::product ? depth : ceil_div(depth, 2)),
       columns_(columns),
       width_(options.narrow ? kernels.lanes : panel_width(kernels, columns)),
       panels_(ceil_div(columns, width_)),
       values_(make_buffer(panels_ * steps_ * width_)) {
-  if (options.scale != nullptr || term_ == Term::pair_product) scales_.assign(panels_ * width_, 1);
+  if (options.scale != nullptr || term_ != Term::product) scales_.assign(panels_ * width_, 1);
+  add_run(runs_, 0, steps_);
+  const bool crosses = term_ == Term::crossed_pairs;
+  excess_.resize(crosses ? panels_ * runs_.size() * width_ : 0);
   parallel_for(panels_, [&](int64_t number) {
     const Panel packed = panel(number);
-    if (term_ != Term::pair_product) return fill(packed);
+    if (term_ == Term::product) return fill(packed);
     const Buffer<float> unrounded = make_buffer(2 * steps_ * packed.width);
     std::fill_n(&unrounded[depth * packed.width], (2 * steps_ - depth) * packed.width, 0.0F);
     fill({packed.first_column, packed.columns, packed.width, unrounded.get()});
-    kernels_.round_panel(2 * steps_, packed.width, options.limits, unrounded.get(), packed.values,
-                         &scales_[packed.first_column]);
+    kernels_.round_panel(2 * steps_, packed.width, crosses ? crossed_limits : options.limits, unrounded.get(),
+                         packed.values, &scales_[packed.first_column]);
+    for (size_t i = 0; crosses && i < runs_.size(); ++i) {
+      kernels_.excess_of_columns(packed.width, runs_[i].steps, packed.values + first_step(runs_[i]) * packed.width,
+                                 &excess_[(number * runs_.size() + i) * width_]);
+    }
   });
   for (int64_t column = 0; options.scale != nullptr && column < columns; ++column) {
     scales_[column] *= options.scale[column];
@@ -105,6 +115,11 @@ void PackedMatrix::multiply(int64_t panel_number, const LeftOperand& left, float
     while (strip.runs + strip.run_count != last_run && steps + strip.runs[strip.run_count].steps <= strip_steps) {
       steps += strip.runs[strip.run_count++].steps;
     }
+    if (term_ == Term::crossed_pairs) {
+      const int64_t run = strip.runs - left.runs.data();
+      strip.row_excess = left.row_excess + run * strip.row_count;
+      strip.column_excess = &excess_[(panel_number * runs_.size() + run) * width_];
+    }
     const float* const following = strip.panel + steps * right.width;
     strip.fetch = paced_fetch(following, steps * right.width, strip.row_count, steps);
     strip.epilogue.relu = epilogue.relu && strip.runs + strip.run_count == last_run;
@@ -118,24 +133,29 @@ void PackedMatrix::multiply(int64_t panel_number, const LeftOperand& left, float
 
 void PackedMatrix::multiply_rows(const float* x, std::vector<Row> rows, Range panels, float* output,
                                  const Epilogue& epilogue) const {
-  std::vector<Run> runs;
-  add_run(runs, 0, steps_);
   const int64_t count = std::ssize(rows);
-  Buffer<int16_t> rounded;
+  Buffer<float> pairs;
   std::vector<float> scales;
-  if (term_ == Term::pair_product) {
-    const int64_t stride = 2 * steps_;
-    rounded = make_buffer<int16_t>(count * stride);
+  std::vector<uint32_t> excess;
+  if (term_ != Term::product) {
+    pairs = make_buffer(count * steps_);
     scales.resize(count);
     std::vector<const float*> starts(count);
     for (int64_t r = 0; r < count; ++r) {
       starts[r] = x + rows[r].input / sizeof(float);
-      rows[r] = {r * stride * int64_t{sizeof(int16_t)}, rows[r].output, r};
-      if (stride > depth_) rounded[r * stride + depth_] = 0;
+      rows[r] = {r * steps_ * int64_t{sizeof(float)}, rows[r].output, r};
+      if (depth_ % 2 == 1) pairs[(r + 1) * steps_ - 1] = 0;
     }
-    kernels_.round_rows(count, depth_, starts.data(), rounded.get(), stride, scales.data());
+    kernels_.round_rows(count, depth_, term_ == Term::crossed_pairs ? crossed_row_length : int16_length, starts.data(),
+                        reinterpret_cast<int16_t*>(pairs.get()), 2 * steps_, scales.data());
   }
-  const LeftOperand left = {rounded ? static_cast<const void*>(rounded.get()) : x, rows, runs, scales.data()};
+  if (term_ == Term::crossed_pairs) {
+    excess.resize(runs_.size() * count);
+    for (size_t i = 0; i < runs_.size(); ++i) {
+      kernels_.excess_of_rows(count, runs_[i].steps, &pairs[first_step(runs_[i])], steps_, &excess[i * count]);
+    }
+  }
+  const LeftOperand left = {pairs ? pairs.get() : x, rows, runs_, scales.data(), excess.data()};
   for (int64_t panel = panels.begin; panel < panels.end; ++panel) multiply(panel, left, output, epilogue);
 }
 

@@ -36,6 +36,7 @@ struct LeftOperand {
   std::span<const Row> rows;
   std::span<const Run> runs;
   const float* row_scales = nullptr;
+  const uint32_t* row_excess = nullptr;  ///< For crossed pairs: runs x rows.
 };
 
 /// Rows that start `input_stride` floats apart, and whose results go `output_stride` apart.
@@ -57,7 +58,8 @@ class PackedMatrix {
     Term term = Term::product;
     const float* scale = nullptr;  ///< Multiplies each column.
     Int16Limits limits;
-    bool narrow = false;  ///< Makes each panel one vector wide.
+    bool by_rows = false;  ///< Promises that only multiply_rows is used, which allows crossed pairs.
+    bool narrow = false;   ///< Makes each panel one vector wide.
   };
 
   /// `fill` writes each panel as floats.
@@ -83,8 +85,10 @@ class PackedMatrix {
   const Kernels& kernels_;
   Term term_;
   int64_t depth_, steps_, columns_, width_, panels_;
+  std::vector<Run> runs_;  ///< Of a row in one piece.
   Buffer<float> values_;
-  std::vector<float> scales_;  ///< For each column of each panel. Empty if all are 1.
+  std::vector<uint32_t> excess_;  ///< For crossed pairs: panels x runs x width.
+  std::vector<float> scales_;     ///< For each column of each panel. Empty if all are 1.
 };
 
 }  // namespace dren::host

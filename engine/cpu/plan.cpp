@@ -87,7 +87,7 @@ struct Preparer {
 /// Enough images for a step's weights to be used on several hundred pixels.
 int64_t images_wanted(const PlanStep& step, const PlanValue& result) {
   if (!std::holds_alternative<frozen::Convolution>(step.operation)) return 1;
-  const auto images = static_cast<uint64_t>(ceil_div(600, result.pixels()));
+  const auto images = static_cast<uint64_t>(ceil_div(500, result.pixels()));
   return std::min<int64_t>(32, static_cast<int64_t>(std::bit_ceil(images)));
 }
 

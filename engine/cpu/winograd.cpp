@@ -55,7 +55,7 @@ class WinogradConvolution final : public PackedConvolution {
         steps_(shape.channels / values_in_step),
         width_(panel_width(kernels, shape.out_channels)),
         panels_(ceil_div(shape.out_channels, width_)),
-        taps_(kernels, taps * shape.channels, shape.out_channels, {term, scale, winograd_limits, true},
+        taps_(kernels, taps * shape.channels, shape.out_channels, {term, scale, winograd_limits, false, true},
               [&](const Panel& panel) { pack(weights, panel); }) {}
 
   void run(const float* x, int64_t batch, float* y, const Epilogue& epilogue) const override {
@@ -129,8 +129,8 @@ class WinogradConvolution final : public PackedConvolution {
       const auto pixels = tiling_.find(number, tiling_[number].inputs, x, shape_.channels);
       if constexpr (rounds) {
         kernels_.winograd_input(pixels.data(), unrounded_cells.data(), shape_.channels);
-        kernels_.round_rows(cells, shape_.channels, unrounded_cells.data(), block.inputs.at(0, t), block.inputs.stride,
-                            &block.scales[t * cells]);
+        kernels_.round_rows(cells, shape_.channels, int16_length, unrounded_cells.data(), block.inputs.at(0, t),
+                            block.inputs.stride, &block.scales[t * cells]);
       } else {
         kernels_.winograd_input(pixels.data(), block.inputs.row_of_each(t).data(), shape_.channels);
       }

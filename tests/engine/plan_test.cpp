@@ -153,6 +153,22 @@ TEST_F(Plans, DoNotOverflowWhenImagesLineUpWithTheWeights) {
   expect_near_operations(Tensor::full(noise(1).shape(), 1), cpu(), Precision::fast, 3e-3);
 }
 
+TEST_F(Plans, DoNotOverflowWhenOneChannelIsAllOfAPixelAndAllOfAColumn) {
+  // The depths leave every remainder of a crossed step, and the last takes two strips.
+  for (const int64_t channels : {6, 9, 40, 1201}) {
+    const Tensor identity = reshape(Tensor::identity(channels), {1, 1, channels, channels});
+    const Tensor ones = Tensor::full({channels}, 1);
+    const Tensor pixels = slice(identity, 2, 0, 6);
+    network = {1, 6, channels};
+    for (const Tensor& weights : {identity, -identity, identity * 0 + 1}) {
+      network.outputs.push_back(network.add(frozen::Convolution{{}, weights, ones, ones}, 0));
+    }
+    for (Backend& backend : cpu_backends()) {
+      expect_near_operations(concatenate({pixels, pixels * 0 - 1}, 0), backend, Precision::fast, 1e-3);
+    }
+  }
+}
+
 TEST_F(Plans, GiveAnImageTheSameBitsInAnyBatchOnAnyThreads) {
   for (const FrozenNetwork& each : {network, random_transformer(6, 2, 16, random)}) {
     network = each;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Rounding the operands of a product to int16, each scaled to the Euclidean length `int16_length`.
+// Rounding the operands of a product to int16, each scaled to a Euclidean length such as `int16_length`.
 
 #include <dren/engine/cpu/simd/math.h>
 
@@ -31,14 +31,14 @@ inline void round_scaled(int64_t count, float factor, const float* from, int16_t
   for (; i < count; ++i) to[i] = static_cast<int16_t>(nearest(splat(from[i] * factor))[0]);
 }
 
-[[gnu::flatten]] inline void round_rows(int64_t rows, int64_t length, const float* const* from, int16_t* to,
-                                        int64_t to_stride, float* scales) {
+[[gnu::flatten]] inline void round_rows(int64_t rows, int64_t length, float rounded_length, const float* const* from,
+                                        int16_t* to, int64_t to_stride, float* scales) {
   for (int64_t first = 0; first < rows; first += rows_at_once) {
     const int count = static_cast<int>(lesser(rows_at_once, rows - first));
     const Floats lengths =
         length_from(sums_of_squares(length, [=](int r) { return from[first + lesser(r, count - 1)]; }));
-    store(scales + first, lengths * (1 / int16_length), count);
-    const Floats factors = int16_length / lengths;
+    store(scales + first, lengths * (1 / rounded_length), count);
+    const Floats factors = rounded_length / lengths;
     for (int r = 0; r < count; ++r) round_scaled(length, factors[r], from[first + r], to + (first + r) * to_stride);
   }
 }

@@ -34,6 +34,9 @@ struct Arithmetic<Term::pair_product> {
   }
 };
 
+template <>
+struct Arithmetic<Term::crossed_pairs> : Arithmetic<Term::pair_product> {};
+
 template <Term term>
 DREN_INLINE auto broadcast(const void* from) {
   typename Arithmetic<term>::Value value;
@@ -79,6 +82,73 @@ DREN_INLINE void finish(Floats (&tile)[height][vectors], const Epilogue& epilogu
   }
 }
 
+// Crossed pairs are Winograd's inner product (1968), for CPUs with twice as many integer adders as multipliers:
+//
+//     a0 b0 + a1 b1 = (a0 + b1) (a1 + b0) - a0 a1 - b0 b1
+//
+// The last two terms, the excess, are summed once for each row and column. Integers wrap around, so the result is
+// exact. Of every three steps, two are crossed and the third is multiplied plainly, which keeps all the units busy.
+
+DREN_INLINE Ints add_wrapping(Ints a, Ints b) {
+  using Words [[gnu::vector_size(DREN_VECTOR_BYTES)]] = uint16_t;
+  return (Ints)((Words)a + (Words)b);
+}
+
+/// Keeps the compiler from working ahead, for which a crossed tile leaves no registers.
+DREN_INLINE Ints in_order(Ints x) {
+#if defined(__AVX512VNNI__)
+  asm volatile("" : "+v"(x));
+#endif
+  return x;
+}
+
+inline void excess_of_rows(int64_t rows, int64_t steps, const float* pairs, int64_t stride, uint32_t* excess) {
+  constexpr int span = lanes / 3 * 3;
+  const Ints is_first = lane_numbers() % 3 == 0 && lane_numbers() < span;
+  steps -= steps % 3;
+  for (int64_t r = 0; r < rows; ++r, pairs += stride) {
+    Ints sums = {};
+    const auto add = [&](int64_t i, int n) {
+      sums = add_pair_products(sums, (Ints)load(pairs + i, n), (Ints)load(pairs + i + 1, n));
+    };
+    int64_t i = 0;
+    for (; i + lanes < steps; i += span) add(i, lanes);
+    if (i < steps) add(i, static_cast<int>(steps - i - 1));
+    const float bits =
+        fold_lanes((Floats)(sums & is_first), [](Floats a, Floats b) { return (Floats)((Bits)a + (Bits)b); });
+    excess[r] = __builtin_bit_cast(uint32_t, bits);
+  }
+}
+
+inline void excess_of_columns(int64_t width, int64_t steps, const float* pairs, uint32_t* excess) {
+  for (int64_t column = 0; column < width; column += lanes) {
+    const auto step = [=](int64_t k) { return (Ints)load(pairs + k * width + column); };
+    Ints sums = {};
+    for (int64_t k = 0; k + 3 <= steps; k += 3) sums = add_pair_products(sums, step(k), step(k + 1));
+    __builtin_memcpy(excess + column, &sums, sizeof sums);
+  }
+}
+
+/// Adds three steps.
+template <int height, int vectors>
+DREN_INLINE void add_crossed(Ints (&sums)[height][vectors], const char* const (&inputs)[height], int64_t& at,
+                             const float* panel) {
+  constexpr int together = vectors > 1 ? 2 : 1;
+  const auto a = [&](int step, int r) { return broadcast<Term::crossed_pairs>(inputs[r] + at + step * sizeof(float)); };
+  const auto b = [=](int step, int v) { return (Ints)load(panel + (step * vectors + v) * lanes); };
+#pragma GCC unroll 2
+  for (int first = 0; first < vectors; first += together) {
+    for_tile<height, together>([&](int r, int v) {
+      Ints& sum = sums[r][first + v];
+      sum = in_order(
+          add_pair_products(sum, add_wrapping(a(0, r), b(1, first + v)), add_wrapping(a(1, r), b(0, first + v))));
+    });
+    asm volatile("" : "+r"(at));  // The rows are read again, not kept.
+  }
+  for_tile<height, vectors>(
+      [&](int r, int v) { sums[r][v] = in_order(add_pair_products(sums[r][v], a(2, r), b(2, v))); });
+}
+
 /// Takes `height` rows, or one fewer if that is all of `count`. `fetched` is how far the fetch has come.
 template <Term term, int height, int vectors>
 DREN_INLINE void multiply_tile(const Strip& strip, const Row* rows, int64_t count, const float*& fetched) {
@@ -99,6 +169,19 @@ DREN_INLINE void multiply_tile(const Strip& strip, const Row* rows, int64_t coun
   for (const Run* run = strip.runs; run != strip.runs + strip.run_count; ++run) {
     const float* const end = panel + run->steps * vectors * lanes;
     int64_t at = run->offset;
+    if constexpr (term == Term::crossed_pairs) {
+      for_tile<height, vectors>([&](int r, int v) {
+        Bits columns;
+        __builtin_memcpy(&columns, strip.column_excess + v * lanes, sizeof columns);
+        sums[r][v] = (Ints)(-columns - strip.row_excess[row(r).scale]);
+      });
+      const int64_t pace = strip.fetch.floats_per_step;
+      for (; end - panel >= 3 * vectors * lanes; at += 3 * sizeof(float), panel += 3 * vectors * lanes) {
+        add_crossed(sums, inputs, at, panel);
+        for (int i = 0; i < 3; ++i) __builtin_prefetch(fetched += pace, 0, 2);
+      }
+      if (panel == end) break;
+    }
     do {
       for_tile<height, vectors>([&](int r, int v) {
         sums[r][v] =
@@ -150,6 +233,9 @@ inline void multiply(const Strip& strip) {
   switch (strip.term) {
     case Term::product: return multiply_either_width<Term::product>(strip);
     case Term::pair_product: return multiply_either_width<Term::pair_product>(strip);
+    case Term::crossed_pairs:
+      if constexpr (can_cross) multiply_either_width<Term::crossed_pairs>(strip);
+      return;
     case Term::squared_difference: return multiply_either_width<Term::squared_difference>(strip);
   }
 }

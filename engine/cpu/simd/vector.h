@@ -43,6 +43,13 @@ constexpr int registers = 32;
 constexpr bool int16_pays = false;
 #endif
 
+/// Whether the tile kernel is built for crossed pairs, which only pay where a product and its sum are one instruction.
+#if defined(__AVX512VNNI__)
+constexpr bool can_cross = true;
+#else
+constexpr bool can_cross = false;
+#endif
+
 DREN_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
 DREN_INLINE Floats splat(float value) { return value - Floats{}; }
