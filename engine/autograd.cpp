@@ -96,7 +96,8 @@ void Tensor::backward() const {
   while (!waiting.empty()) {
     const auto [node, dy] = std::move(waiting.extract(waiting.begin()).mapped());
     require(node->is_parameter || !node->edges.empty(), "backward: an earlier call has freed this graph");
-    if (node->is_parameter) accumulate(node->gradient, dy);
+    // A sum hands one array to both its inputs, and whoever scales a parameter's gradient must not scale another's.
+    if (node->is_parameter) accumulate(node->gradient, dy.memory_.use_count() > 1 ? dy.clone() : dy);
     for (const auto& [input, derivative] : std::exchange(node->edges, {})) {
       const Tensor dx = derivative(dy);
       require(dx.defined() && dx.shape() == input->shape, node->name, ": a gradient has shape ", dx.shape(),

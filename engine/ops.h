@@ -27,6 +27,9 @@ Tensor concatenate(const std::vector<Tensor>& parts, int axis);
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 
+/// Repeats each pixel of NHWC images over a square of `factor` x `factor`: nearest-neighbour upsampling.
+Tensor upsample(const Tensor& images, int64_t factor);
+
 // ---- Indexing: ops/indexing.cpp
 
 // An index out of range, such as -1 for "no label", selects zeros.
@@ -38,16 +41,27 @@ Tensor take_rows(const Tensor& x, const Tensor& indices);
 /// x come along.
 Tensor pick(const Tensor& x, const Tensor& indices);
 
+/// For where zeros would hide a mistake: throws InputError in the name of `operation`, a literal, unless each index is
+/// from 0 to length - 1, or -1. A GPU is not waited for, and throws when any tensor is next read.
+void check_indices(const char* operation, const Tensor& indices, int64_t length);
+
 /// The indices of the k largest or smallest values in each row of a matrix, the most extreme first. Ties are in order
 /// of index, and NaN comes last. Not differentiable.
 Tensor top_k(const Tensor& x, int64_t k, Extreme extreme = Extreme::largest);
+
+/// The first of top_k along an axis, which is dropped. Not differentiable.
+Tensor argmax(const Tensor& x, int axis = -1);
 
 // ---- Matrices: ops/matrix.cpp
 
 /// Which operands of a product are used transposed, at no cost.
 enum class Transposed { neither, a, b, both };
 
+/// Multiplies the matrices in the last two axes. The axes before those broadcast.
 Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed = Transposed::neither);
+
+/// x weight + bias along x's last axis, with the bias added as the product is made. `weight` is inputs x outputs.
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias);
 
 /// y[i][j] = |a[i] - b[j]|^2. It is never negative, and exactly 0 for equal rows.
 Tensor squared_distances(const Tensor& a, const Tensor& b);
@@ -60,6 +74,16 @@ Tensor squared_distances(const Tensor& a, const Tensor& b);
 Tensor log_sum_exp(const Tensor& x);
 Tensor log_softmax(const Tensor& x);
 Tensor softmax(const Tensor& x);
+
+// ---- Attention: ops/attention.cpp
+
+/// softmax(queries keys^T / sqrt(width)) values (Vaswani et al., 2017). Each is ... x tokens x width.
+Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values);
+
+/// The same among one set of tokens, for several heads: N x tokens x 3 width -> N x tokens x width. A token holds its
+/// query, key and value in turn, each cut evenly among the heads. They are read where they lie, and no tokens x tokens
+/// matrix is kept for backward().
+Tensor self_attention(const Tensor& qkv, int64_t heads);
 
 // ---- Convolution: ops/convolution.cpp
 
@@ -97,6 +121,28 @@ struct BatchNormOptions {
 
 /// Normalises each channel (the last axis) over all the other axes.
 Tensor batch_norm(const Tensor& x, const BatchNormState& state, const BatchNormOptions& options = {});
+
+/// Normalises along the last axis, and then scales and shifts each of its channels.
+Tensor layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, float epsilon = 1e-5F);
+
+// ---- Noise: ops/noise.cpp
+
+/// Random numbers that a back end draws for itself, so that a replayed step gets new ones. Each back end draws the
+/// same. Copies share one stream.
+class DeviceRandom {
+ public:
+  explicit DeviceRandom(uint64_t seed, Backend& backend = cpu()) : seed_(seed), draws_(Tensor::zeros({}, backend)) {}
+
+  /// Uniform in [0, 1).
+  Tensor uniform(const Shape& shape) const;
+
+ private:
+  uint64_t seed_;
+  Tensor draws_;
+};
+
+/// Zeroes each value with probability `rate`, and divides the others by 1 - rate.
+Tensor dropout(const Tensor& x, float rate, const DeviceRandom& random);
 
 // ---- Histograms: ops/histogram.cpp
 

@@ -29,12 +29,30 @@ struct Axis {
   int64_t outer = 1, length = 1, inner = 1;
 };
 
+/// `max` gives NaN if any value is NaN.
 enum class Reduction { sum, max };
 
-/// out (rows x columns) = a (rows x depth) times b (depth x columns). A transposed operand is stored the other way.
+/// out (rows x columns) = a (rows x depth) times b (depth x columns), for each of `batch` sets of matrices that follow
+/// one another in memory. A transposed operand is stored the other way.
 struct MatrixProduct {
   int64_t rows = 0, columns = 0, depth = 0;
   bool transpose_a = false, transpose_b = false;
+  int64_t batch = 1;
+  /// From one stored row to the next. It is longer than a row if the matrix is some columns of a wider one.
+  int64_t a_stride = transpose_a ? rows : depth, b_stride = transpose_b ? depth : columns, out_stride = columns;
+  const float* bias = nullptr;  ///< If not null, it is added to each row of `out`.
+
+  /// From one matrix of the batch to the next.
+  constexpr int64_t a_size() const { return (transpose_a ? depth : rows) * a_stride; }
+  constexpr int64_t b_size() const { return (transpose_b ? columns : depth) * b_stride; }
+  constexpr int64_t out_size() const { return rows * out_stride; }
+  constexpr double flops() const { return 2.0 * batch * rows * columns * depth; }
+};
+
+/// Each row of y is exp(scale x), divided by its sum. `scale` is positive.
+struct Softmax {
+  int64_t rows = 0, length = 0;
+  float scale = 1;
 };
 
 /// A square window that slides over an image padded on every side.
@@ -58,7 +76,8 @@ struct ConvolutionShape {
   constexpr double convolution_flops() const { return 2.0 * out_pixels() * patch_size() * out_channels; }
 };
 
-/// `max` ignores the padding and gives its gradient to the first of equal maxima; `average` counts padding as zeros.
+/// `max` ignores the padding, takes NaN for the greatest value, and gives its gradient to the first of equal maxima.
+/// `average` counts padding as zeros.
 enum class Pooling { max, average };
 
 /// y = (x - mean) / sqrt(variance + epsilon) * scale + shift (+ residual), then ReLU if asked, on rows x channels.
@@ -68,6 +87,21 @@ struct Normalisation {
   float epsilon = 0;
   bool relu = false;
   bool batch_statistics = false;  ///< Whether mean and variance are x's own, so that the gradient flows through them.
+};
+
+/// y = (x - mean) / sqrt(variance + epsilon) * scale + shift, by each row's own mean and biased variance.
+struct LayerNormalisation {
+  int64_t rows = 0, channels = 0;
+  const float *scale = nullptr, *shift = nullptr;
+  float epsilon = 0;
+
+  // The SIMD kernels call these two, and so must leave no copy of them: see cpu/simd/vector.h.
+  /// A row is first multiplied by this power of two, so that its squares cannot overflow.
+  [[gnu::always_inline]] static constexpr float prescale(float largest_magnitude) {
+    return largest_magnitude > 1e15F ? 0x1p-80F : 1;
+  }
+  /// What is added to the variance of a row that was multiplied so.
+  [[gnu::always_inline]] constexpr float epsilon_at(float prescale) const { return prescale < 1 ? 1e-37F : epsilon; }
 };
 
 struct NormalisationGradients {
@@ -105,6 +139,16 @@ struct AdamUpdate {
   float *weights = nullptr, *mean = nullptr, *mean_square = nullptr;
 };
 
+/// Indices that must each be from 0 to length - 1, or -1 for none.
+struct IndexRange {
+  const char* operation = nullptr;  ///< A literal in the host's memory, for the message.
+  int64_t length = 0;
+
+  constexpr bool allows(int32_t index) const { return index >= -1 && index < length; }
+  /// Throws the InputError for an index that is not allowed.
+  [[noreturn]] void refuse(int32_t index) const;
+};
+
 /// Which end of the order `top_k` takes.
 enum class Extreme { largest, smallest };
 
@@ -122,16 +166,24 @@ constexpr uint64_t sort_key(uint32_t bits, int64_t column) {
   X(map, const Map& map)                                                                                             \
   X(reduce, Reduction reduction, const Axis& axis, const float* x, float* y)                                         \
   X(cumulative_sum, const Axis& axis, bool from_end, const float* x, float* y)                                       \
+  /* y[i] = Random({seed, *draw}).uniform_at(i). */                                                                  \
+  X(uniform_noise, int64_t count, uint64_t seed, const float* draw, float* y)                                        \
                                                                                                                      \
   /* y[o][k][i] = x[o][indices[o][k]][i] for k < count. `axis` describes x. An index out of range gives zeros. */    \
   X(gather, const Axis& axis, int64_t count, const int32_t* indices, const float* x, float* y)                       \
   X(gather_gradient, const Axis& axis, int64_t count, const int32_t* indices, const float* dy, float* dx)            \
+  /* Calls range.refuse() on the first bad index: at once or, if work is queued, at the next download. */            \
+  X(check_indices, const IndexRange& range, int64_t count, const int32_t* indices)                                   \
   /* The columns of each row's k most extreme values, in order. Ties are in order of column, and NaN comes last. */  \
   X(top_k, Extreme extreme, int64_t rows, int64_t columns, int64_t k, const float* x, int32_t* indices)              \
                                                                                                                      \
   X(matmul, const MatrixProduct& shape, const float* a, const float* b, float* out)                                  \
-  /* Between the `rows` rows of a and the `columns` rows of b. Summed from differences, so equal rows give 0. */     \
+  /* Between the rows of a and of b, from the first three members of `shape`. Equal rows give exactly 0. */          \
   X(squared_distances, const MatrixProduct& shape, const float* a, const float* b, float* out)                       \
+                                                                                                                     \
+  /* y may be x, and dx may be dy. */                                                                                \
+  X(softmax, const Softmax& shape, const float* x, float* y)                                                         \
+  X(softmax_gradient, const Softmax& shape, const float* y, const float* dy, float* dx)                              \
                                                                                                                      \
   /* `bias` may be null. */                                                                                          \
   X(convolve, const ConvolutionShape& shape, const float* x, const float* weights, const float* bias, float* y)      \
@@ -148,6 +200,9 @@ constexpr uint64_t sort_key(uint32_t bits, int64_t column) {
   X(normalise, const Normalisation& norm, const float* x, const float* residual, float* y)                           \
   /* `y` is null unless there was a ReLU. */                                                                         \
   X(normalise_gradient, const Normalisation& norm, const float* x, const float* y, const float* dy,                  \
+    const NormalisationGradients& gradients)                                                                         \
+  X(layer_norm, const LayerNormalisation& norm, const float* x, float* y)                                            \
+  X(layer_norm_gradient, const LayerNormalisation& norm, const float* x, const float* dy,                            \
     const NormalisationGradients& gradients)                                                                         \
                                                                                                                      \
   X(soft_bins, const SoftBins& bins, const float* x, float* y)                                                       \

@@ -13,14 +13,14 @@ namespace dren {
 /// thread asks and whatever was drawn elsewhere, and, unlike <random>'s distributions, on every standard library.
 class Random {
  public:
-  explicit Random(std::initializer_list<uint64_t> key) {
+  constexpr explicit Random(std::initializer_list<uint64_t> key) {
     for (const uint64_t part : key) counter_ = bits() ^ part;
     counter_ = bits();
   }
 
   /// SplitMix64 (Steele, Lea and Flood, 2014).
-  uint64_t bits() {
-    uint64_t x = counter_ += 0x9e3779b97f4a7c15;
+  constexpr uint64_t bits() {
+    uint64_t x = counter_ += increment;
     x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
     x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
     return x ^ (x >> 31);
@@ -29,6 +29,13 @@ class Random {
   /// Uniform in [low, high).
   double uniform(double low = 0, double high = 1) {
     return low + (high - low) * static_cast<double>(bits() >> 11) * 0x1p-53;
+  }
+
+  /// Uniform in [0, 1), from `position` draws ahead, so that many threads can share out one stream.
+  constexpr float uniform_at(int64_t position) const {
+    Random ahead = *this;
+    ahead.counter_ += position * increment;
+    return static_cast<float>(ahead.bits() >> 40) * 0x1p-24F;
   }
 
   /// Uniform among 0 ... count - 1.
@@ -46,6 +53,8 @@ class Random {
   }
 
  private:
+  static constexpr uint64_t increment = 0x9e3779b97f4a7c15;
+
   uint64_t counter_ = 0;
 };
 

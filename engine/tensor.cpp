@@ -27,6 +27,26 @@ void copy_within_backend(const Map::Operand& source, const Tensor& target) {
       {.extents = {1, 1, 1, target.count()}, .operands = {source}, .out = target.data(), .out_strides = {0, 0, 0, 1}});
 }
 
+/// Prints the part of a tensor on the host that starts at element `first` and spans the axes from `axis` on.
+void print(std::ostream& stream, const Tensor& tensor, int axis, int64_t first) {
+  if (axis == tensor.rank()) {
+    tensor.element() == Element::number ? stream << tensor.data()[first] : stream << tensor.index_data()[first];
+    return;
+  }
+  constexpr int64_t shown_at_each_end = 3;
+  const auto [outer, length, inner] = tensor.shape().around(axis);
+  const std::string separator = axis + 1 == tensor.rank() ? ", " : ",\n" + std::string(axis + 1, ' ');
+  stream << '[';
+  for (int64_t i = 0; i < length; ++i) {
+    if (i == shown_at_each_end && length > 2 * shown_at_each_end && tensor.count() > 1000) {
+      stream << separator << "...";
+      i = length - shown_at_each_end;
+    }
+    print(stream << (i > 0 ? separator : ""), tensor, axis + 1, first + i * inner);
+  }
+  stream << ']';
+}
+
 }  // namespace
 
 Tensor Tensor::empty(Shape shape, Backend& backend, Element element) {
@@ -130,6 +150,13 @@ Tensor Tensor::viewed_as(Shape shape) const {
   view.shape_ = std::move(shape);
   view.element_ = element_;
   return view;
+}
+
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
+  if (!tensor.defined()) return stream << "absent";
+  if (tensor.count() == 0) return stream << "[]";
+  print(stream, tensor.to(cpu()), 0, 0);
+  return stream;
 }
 
 }  // namespace dren

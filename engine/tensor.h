@@ -69,7 +69,7 @@ class Tensor {
   bool requires_grad() const { return node_ != nullptr; }
   /// Adds this scalar's gradient to every parameter that it was computed from, and frees the graph on the way.
   void backward() const;
-  /// A parameter's gradient; absent until a backward() reaches it.
+  /// A parameter's gradient, in an array that nothing else shares; absent until a backward() reaches it.
   Tensor grad() const;
   void clear_grad() const;
 
@@ -82,6 +82,9 @@ class Tensor {
   Element element_ = Element::number;
   std::shared_ptr<Node> node_;
 };
+
+/// Prints nested rows as NumPy does. Of more than 1,000 elements, it prints the ends of each long axis.
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
 /// Tensors by name, as a model or a file holds them.
 using NamedTensors = std::map<std::string, Tensor>;

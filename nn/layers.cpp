@@ -16,7 +16,7 @@ Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs)
       weight(scope.parameter("weight", {inputs, outputs}, scaled_for(inputs))),
       bias(scope.parameter("bias", {outputs}, scaled_for(inputs))) {}
 
-Tensor Linear::operator()(const Tensor& x) const { return matmul(x, weight) + bias; }
+Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight, bias); }
 
 Convolution::Convolution(const Scope& scope, int64_t channels, int64_t out_channels, const Window& window, Bias bias)
     : Module(scope), window(window) {
@@ -39,6 +39,31 @@ BatchNorm::BatchNorm(const Scope& scope, int64_t channels)
 Tensor BatchNorm::operator()(const Tensor& x, const Tensor& residual, bool relu) const {
   const bool several_rows = x.count() > x.size(-1);
   return batch_norm(x, tensors, {.training = training() && several_rows, .residual = residual, .relu = relu});
+}
+
+LayerNorm::LayerNorm(const Scope& scope, int64_t channels, float epsilon)
+    : Module(scope),
+      weight(scope.parameter("weight", {channels}, all_equal_to(1))),
+      bias(scope.parameter("bias", {channels}, all_equal_to(0))),
+      epsilon(epsilon) {}
+
+Tensor LayerNorm::operator()(const Tensor& x) const { return layer_norm(x, weight, bias, epsilon); }
+
+Embedding::Embedding(const Scope& scope, int64_t count, int64_t width)
+    : Module(scope), weight(scope.parameter("weight", {count, width}, normal_with(1))) {}
+
+Tensor Embedding::operator()(const Tensor& indices) const {
+  check_indices("Embedding", indices, weight.size(0));
+  return take_rows(weight, indices);
+}
+
+Dropout::Dropout(const Scope& scope, float rate) : Module(scope), rate(rate), random(scope.seed(), backend()) {}
+
+Tensor Dropout::operator()(const Tensor& x) const { return training() ? dropout(x, rate, random) : x; }
+
+Tensor Sequential::operator()(Tensor x) const {
+  for (const Layer& layer : layers) x = layer(x);
+  return x;
 }
 
 Encoder::Encoder(const Scope& scope, int64_t inputs, int64_t outputs, const std::vector<int64_t>& hidden)

@@ -21,14 +21,35 @@ int64_t sample_count(const char* operation, const Tensor& p, const Tensor& q) {
   return p.size(0);
 }
 
+/// Checks the labels, and counts the rows that have one, or gives 1 if none has. Indexing by `unlabelled` selects zero,
+/// which leaves the other rows out of this sum and of any that it divides.
+Tensor labelled_count(const char* operation, const Tensor& logits, const Tensor& labels) {
+  require(logits.rank() == 2 && labels.shape() == Shape{logits.size(0)}, operation, ": the logits ", logits.shape(),
+          " need one label for each row, not ", labels.shape());
+  check_indices(operation, labels, logits.size(1));
+  return at_least(sum(take_rows(Tensor::full({logits.size(1)}, 1, logits.backend()), labels)), 1);
+}
+
 }  // namespace
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
-  require(logits.rank() == 2 && labels.shape() == Shape{logits.size(0)}, "cross_entropy: the logits ", logits.shape(),
-          " need one label for each row, not ", labels.shape());
-  // Indexing by `unlabelled` selects zero, which leaves those rows out of both sums.
-  const Tensor labelled = sum(take_rows(Tensor::full({logits.size(1)}, 1, logits.backend()), labels));
-  return -sum(pick(log_softmax(logits), labels)) / at_least(labelled, 1);
+  const Tensor labelled = labelled_count("cross_entropy", logits, labels);
+  return -sum(pick(log_softmax(logits), labels)) / labelled;
+}
+
+Tensor accuracy(const Tensor& logits, const Tensor& labels) {
+  const Tensor labelled = labelled_count("accuracy", logits, labels);
+  const Tensor numbers = cumulative_sum(Tensor::full({logits.size(1)}, 1, logits.backend()), 0);  // Classes, from 1.
+  const Tensor is_predicted = equal(take_rows(numbers, argmax(logits)), take_rows(numbers, labels));
+  const Tensor is_greatest = equal(pick(logits, labels), max(logits, 1));  // Not so in a row that holds NaN.
+  return sum(is_predicted * is_greatest) / labelled;
+}
+
+Tensor mean_squared_error(const Tensor& predicted, const Tensor& target) {
+  require(predicted.shape() == target.shape(), "mean_squared_error: shapes ", predicted.shape(), " and ",
+          target.shape(), " differ");
+  const Tensor error = predicted - target;
+  return mean(error * error);
 }
 
 float usable_perplexity(int64_t count, float perplexity) {

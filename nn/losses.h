@@ -1,6 +1,6 @@
 #pragma once
 
-// The terms of DREN's loss:
+// Losses, among them the terms of DREN's:
 //
 //     const Tensor p = gaussian_affinities(features.detach(), perplexity);
 //     const Tensor q = student_t_affinities(z);
@@ -17,8 +17,15 @@ namespace dren {
 /// The label of a sample that has none.
 constexpr int32_t unlabelled = -1;
 
-/// The mean of -log softmax(logits)[label] over the rows that have a label, or 0 if none has. `labels` holds N indices.
+/// The mean of -log softmax(logits)[label] over the rows that have a label, or 0 if none has. `labels` holds N indices,
+/// each a column of `logits` or `unlabelled`. Any other is an InputError, which a GPU throws at the next read.
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
+
+/// Among the same rows, the share whose label is the first of their greatest logits. Not differentiable.
+Tensor accuracy(const Tensor& logits, const Tensor& labels);
+
+/// The mean over all elements of the squared difference. The shapes must be equal.
+Tensor mean_squared_error(const Tensor& predicted, const Tensor& target);
 
 /// `perplexity` if `count` samples allow it, else a third of each one's neighbours.
 float usable_perplexity(int64_t count, float perplexity);

@@ -49,6 +49,10 @@ Initialiser uniform_within(float bound) {
   return [bound](const Shape& shape, Random& random) { return Tensor::uniform(shape, -bound, bound, random); };
 }
 
+Initialiser normal_with(float deviation) {
+  return [deviation](const Shape& shape, Random& random) { return Tensor::normal(shape, deviation, random); };
+}
+
 Scope Scope::random(uint64_t seed, Backend& backend) {
   const auto source = std::make_shared<Source>(Source{&backend, seed, std::nullopt});
   return Scope(std::make_shared<Branch>(Branch{.source = source, .training = true}));
@@ -82,6 +86,8 @@ Tensor Scope::parameter(const std::string& name, const Shape& shape, const Initi
 Tensor Scope::buffer(const std::string& name, const Shape& shape, const Initialiser& initialiser) const {
   return branch_->tensors.emplace(name, first_values(name, shape, initialiser)).first->second;
 }
+
+uint64_t Scope::seed() const { return Random({branch_->source->seed, hash_of(branch_->prefix)}).bits(); }
 
 NamedTensors Module::parameters() const {
   NamedTensors learned = state();

@@ -14,6 +14,8 @@ using Initialiser = std::function<Tensor(const Shape& shape, Random& random)>;
 Initialiser all_equal_to(float value);
 /// Uniform in +-bound.
 Initialiser uniform_within(float bound);
+/// Normal, with a mean of 0.
+Initialiser normal_with(float deviation);
 
 /// A place in a model's tree of names, from which a module takes its tensors as it is built. The root decides where
 /// they come from, so one constructor serves both a new model and a saved one:
@@ -35,6 +37,8 @@ class Scope {
   Tensor parameter(const std::string& name, const Shape& shape, const Initialiser& initialiser) const;
   /// A tensor that is saved with the model but gets no gradient.
   Tensor buffer(const std::string& name, const Shape& shape, const Initialiser& initialiser) const;
+  /// For what a module draws as it runs. It depends on the root's seed and this scope's name.
+  uint64_t seed() const;
 
  private:
   friend class Module;
@@ -66,7 +70,8 @@ class Module {
   /// Overwrites the state in place, as assign_all does.
   void load(const NamedTensors& saved) const { assign_all(state(), saved); }
 
-  /// For this module and all its parts. In training mode, batch norm uses and tracks each batch's statistics.
+  /// For this module and all its parts. In training mode, batch norm uses and tracks each batch's statistics, and
+  /// dropout drops.
   void set_training(bool training) const;
   bool training() const;
 

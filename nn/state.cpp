@@ -42,7 +42,8 @@ NamedTensors from_pytorch(NamedTensors state) {
   for (auto& [name, tensor] : state) {
     if (!name.ends_with("weight")) continue;
     if (tensor.rank() == 4) tensor = permute(tensor, {2, 3, 1, 0});
-    if (tensor.rank() == 2) tensor = transpose(tensor);
+    const std::string layer = name.substr(0, name.rfind("weight"));
+    if (tensor.rank() == 2 && state.contains(layer + "bias")) tensor = transpose(tensor);
   }
   return state;
 }

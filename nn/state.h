@@ -25,8 +25,9 @@ NamedTensors with_prefix(const std::string& prefix, const NamedTensors& state);
 NamedTensors without_prefix(const std::string& prefix, const NamedTensors& state);
 
 /// From PyTorch's layouts to ours: a convolution's weights from out x in x size x size to size x size x in x out, and a
-/// linear layer's from out x in to in x out. Other tensors are shared as they are. Move `state` in, and each array is
-/// freed as soon as it has been converted.
+/// linear layer's from out x in to in x out. A matrix is a linear layer's if it has a bias beside it, as a Linear's
+/// must and an Embedding's cannot. Other tensors are shared as they are. Move `state` in, and each array is freed as
+/// soon as it has been converted.
 NamedTensors from_pytorch(NamedTensors state);
 
 }  // namespace dren

@@ -66,8 +66,7 @@ int main() {
 
   network.set_training(false);
   const auto [images, labels] = stripes(500, random);
-  const Tensor logits = network(images);
-  const float accuracy = mean(equal(pick(logits, labels), max(logits, 1))).item();
-  std::cout << "accuracy on new images: " << accuracy << '\n';
-  return accuracy > 0.95 ? 0 : 1;
+  const float score = accuracy(network(images), labels).item();
+  std::cout << "accuracy on new images: " << score << '\n';
+  return score > 0.95 ? 0 : 1;
 }

@@ -36,6 +36,12 @@ void CpuBackend::gather_gradient(const Axis& axis, int64_t count, const int32_t*
   });
 }
 
+void CpuBackend::check_indices(const IndexRange& range, int64_t count, const int32_t* indices) {
+  for (const int32_t index : std::span(indices, count)) {
+    if (!range.allows(index)) range.refuse(index);
+  }
+}
+
 void CpuBackend::top_k(Extreme extreme, int64_t rows, int64_t columns, int64_t k, const float* x, int32_t* indices) {
   const float sign = extreme == Extreme::smallest ? 1 : -1;
   parallel_chunks(rows, items_in_task(8 * columns), [&](int64_t begin, int64_t end) {

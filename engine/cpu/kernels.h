@@ -180,6 +180,12 @@ struct FewTiles {
   /* dx = gain g - shift - slope (x - mean), and dresidual = g. */                                                     \
   X(void, normalise_gradient, const ChannelAffine& affine, const float* slope, const float* x, const float* y,         \
     const float* dy, float* dx, float* dresidual)                                                                      \
+  X(void, layer_norm, const LayerNormalisation& norm, const float* x, float* y)                                        \
+  /* Writes the gradient for x, and adds to those for the scale and shift. */                                          \
+  X(void, add_layer_norm_gradient, const LayerNormalisation& norm, const float* x, const float* dy,                    \
+    const NormalisationGradients& gradients)                                                                           \
+  X(void, softmax, const Softmax& shape, const float* x, float* y)                                                     \
+  X(void, softmax_gradient, const Softmax& shape, const float* y, const float* dy, float* dx)                          \
                                                                                                                        \
   /* simd/transformer.h. The first two work in place. */                                                               \
   X(void, gelu, int64_t count, float* values)                                                                          \

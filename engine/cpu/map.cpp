@@ -5,6 +5,7 @@
 
 #include <dren/engine/cpu/backend.h>
 #include <dren/engine/cpu/tasks.h>
+#include <dren/engine/random.h>
 
 #include <cmath>
 
@@ -89,6 +90,13 @@ void map_range(const Kernels& kernels, const Map& map, int64_t begin, int64_t en
 void CpuBackend::map(const Map& map) {
   const int64_t count = map.extents[0] * map.extents[1] * map.extents[2] * map.extents[3];
   parallel_chunks(count, items_in_task(1), [&](int64_t begin, int64_t end) { map_range(kernels_, map, begin, end); });
+}
+
+void CpuBackend::uniform_noise(int64_t count, uint64_t seed, const float* draw, float* y) {
+  const Random random({seed, static_cast<uint64_t>(*draw)});
+  parallel_chunks(count, items_in_task(1), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) y[i] = random.uniform_at(i);
+  });
 }
 
 void CpuBackend::adam(const AdamUpdate& update) {

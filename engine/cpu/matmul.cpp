@@ -44,7 +44,7 @@ void multiply_block(const Kernels& kernels, const DenseProduct& product, Range r
   std::array<Row, block_rows> row_list;
   for (int64_t r = 0; r < rows.size(); ++r) {
     const int64_t input = transposed ? r : (rows.begin + r) * product.a.stride;
-    row_list[r] = {input * int64_t{sizeof(float)}, (rows.begin + r) * product.columns};
+    row_list[r] = {input * int64_t{sizeof(float)}, (rows.begin + r) * product.out_stride};
   }
   for (int64_t done = 0; done < depth.size(); done += most_steps) {
     const Range steps = {depth.begin + done, std::min(depth.begin + done + most_steps, depth.end)};
@@ -66,25 +66,34 @@ void multiply_block(const Kernels& kernels, const DenseProduct& product, Range r
                         .panel_width = width,
                         .columns = panel.columns,
                         .output = out + column,
-                        .epilogue = {.addend = done > 0 || product.accumulate ? out + column : nullptr},
+                        .epilogue = {.bias = done == 0 && product.bias != nullptr ? product.bias + column : nullptr,
+                                     .addend = done > 0 || product.accumulate ? out + column : nullptr},
                         .fetch = {panel.values}});
     }
   }
 }
 
+/// Whether the product is shaped as a weight gradient is, and does nothing but fill a whole matrix.
+bool is_weight_gradient(const DenseProduct& product) {
+  return product.a.transposed && !product.accumulate && product.bias == nullptr &&
+         product.out_stride == product.columns;
+}
+
 /// A weight gradient with few columns would leave most lanes idle, and its transpose is as easy to read.
 bool is_better_transposed(const Kernels& kernels, const DenseProduct& product) {
-  return product.a.transposed && !product.b.transposed && !product.gather_a && !product.accumulate &&
+  return is_weight_gradient(product) && !product.b.transposed && !product.gather_a &&
          product.columns <= kernels.lanes && product.rows >= kernels.wide_panel;
 }
 
 DenseProduct dense(const MatrixProduct& shape, const float* a, const float* b, float* out) {
-  return {shape.rows,
-          shape.columns,
-          shape.depth,
-          {a, shape.transpose_a ? shape.rows : shape.depth, shape.transpose_a},
-          {b, shape.transpose_b ? shape.depth : shape.columns, shape.transpose_b},
-          out};
+  return {.rows = shape.rows,
+          .columns = shape.columns,
+          .depth = shape.depth,
+          .a = {a, shape.a_stride, shape.transpose_a},
+          .b = {b, shape.b_stride, shape.transpose_b},
+          .out = out,
+          .out_stride = shape.out_stride,
+          .bias = shape.bias};
 }
 
 }  // namespace
@@ -104,9 +113,9 @@ void multiply(const Kernels& kernels, const DenseProduct& product) {
   int64_t row_blocks = ceil_div(product.rows, block_rows);
   // A weight gradient is small and deep, so its depth is shared out too. That changes the order of its sums, and must
   // therefore depend on the shape alone.
-  const bool is_sliced = product.a.transposed && !product.accumulate;
-  const int64_t slices =
-      is_sliced ? std::max<int64_t>(1, std::min(16 / (row_blocks * column_blocks), product.depth / 1024)) : 1;
+  const int64_t slices = is_weight_gradient(product)
+                             ? std::max<int64_t>(1, std::min(16 / (row_blocks * column_blocks), product.depth / 1024))
+                             : 1;
   constexpr int64_t least_task = 1 << 20;
   const int64_t tasks =
       std::min<int64_t>(thread_count(), product.rows * product.columns * product.depth / least_task + 1);
@@ -127,7 +136,10 @@ void multiply(const Kernels& kernels, const DenseProduct& product) {
 }
 
 void CpuBackend::matmul(const MatrixProduct& shape, const float* a, const float* b, float* out) {
-  multiply(kernels_, dense(shape, a, b, out));
+  // Threads take whole matrices. With a single one, they share its blocks.
+  parallel_for(shape.batch, [&](int64_t i) {
+    multiply(kernels_, dense(shape, a + i * shape.a_size(), b + i * shape.b_size(), out + i * shape.out_size()));
+  });
 }
 
 void CpuBackend::squared_distances(const MatrixProduct& shape, const float* a, const float* b, float* out) {

@@ -15,6 +15,8 @@ struct DenseProduct {
   Term term = Term::product;
   bool accumulate = false;  ///< Adds to `out`.
   Gather gather_a;          ///< Takes the place of a transposed `a` that is not in memory as a matrix.
+  int64_t out_stride = columns;
+  const float* bias = nullptr;
 };
 
 void multiply(const Kernels& kernels, const DenseProduct& product);

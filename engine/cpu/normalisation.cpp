@@ -81,4 +81,39 @@ void CpuBackend::normalise_gradient(const Normalisation& norm, const float* x, c
   });
 }
 
+void CpuBackend::layer_norm(const LayerNormalisation& norm, const float* x, float* y) {
+  parallel_chunks(norm.rows, items_in_task(norm.channels), [&](int64_t begin, int64_t end) {
+    LayerNormalisation part = norm;
+    part.rows = end - begin;
+    kernels_.layer_norm(part, x + begin * norm.channels, y + begin * norm.channels);
+  });
+}
+
+void CpuBackend::layer_norm_gradient(const LayerNormalisation& norm, const float* x, const float* dy,
+                                     const NormalisationGradients& gradients) {
+  const int64_t channels = norm.channels;
+  std::vector<double> sums(2 * channels);
+  sum_in_chunks(norm.rows, channels, sums, [&](int64_t begin, int64_t end, float* partial) {
+    LayerNormalisation part = norm;
+    part.rows = end - begin;
+    const int64_t at = begin * channels;
+    kernels_.add_layer_norm_gradient(part, x + at, dy + at, {gradients.x + at, partial, partial + channels});
+  });
+  std::copy_n(sums.begin(), channels, gradients.scale);
+  std::copy_n(sums.begin() + channels, channels, gradients.shift);
+}
+
+void CpuBackend::softmax(const Softmax& shape, const float* x, float* y) {
+  parallel_chunks(shape.rows, items_in_task(shape.length), [&](int64_t begin, int64_t end) {
+    kernels_.softmax({end - begin, shape.length, shape.scale}, x + begin * shape.length, y + begin * shape.length);
+  });
+}
+
+void CpuBackend::softmax_gradient(const Softmax& shape, const float* y, const float* dy, float* dx) {
+  parallel_chunks(shape.rows, items_in_task(shape.length), [&](int64_t begin, int64_t end) {
+    const int64_t at = begin * shape.length;
+    kernels_.softmax_gradient({end - begin, shape.length, shape.scale}, y + at, dy + at, dx + at);
+  });
+}
+
 }  // namespace dren::host

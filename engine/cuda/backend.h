@@ -41,6 +41,9 @@ class CudaBackend : public Backend {
   Options options_;
 };
 
+/// Throws the InputError of any check_indices that has failed since the last call. Every download ends with this.
+void refuse_bad_index();
+
 /// Runs each family of kernels on `backend` and on the CPU, and throws an Error that names the first to differ.
 void self_check(Backend& backend);
 

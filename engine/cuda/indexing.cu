@@ -1,5 +1,8 @@
 #include <dren/engine/cuda/backend.h>
 #include <dren/engine/cuda/kernel.cuh>
+#include <dren/engine/cuda/memory.h>
+
+#include <atomic>
 
 namespace dren::cuda {
 namespace {
@@ -30,6 +33,31 @@ __global__ void scatter_elements(Axis axis, int64_t count, int owners, const int
   }
 }
 
+__device__ uint64_t warp_least(uint64_t value) {
+  return across_warp(value, [](uint64_t a, uint64_t b) { return a < b ? a : b; });
+}
+
+/// The first index out of range since the host last looked. With none, it names no operation.
+struct BadIndex {
+  IndexRange range;
+  int32_t index = 0;
+};
+
+/// In the GPU's memory. Null until some indices are checked.
+std::atomic<BadIndex*> bad_index = nullptr;
+
+__global__ void clear_bad_index(BadIndex* found) { *found = {}; }
+
+/// For one warp.
+__global__ void find_bad_index(IndexRange range, int64_t count, const int32_t* indices, BadIndex* found) {
+  uint64_t first = UINT64_MAX;
+  for (int64_t i = lane_number(); i < count && first == UINT64_MAX; i += warp_size) {
+    if (!range.allows(indices[i])) first = i;
+  }
+  first = warp_least(first);
+  if (lane_number() == 0 && first != UINT64_MAX && found->range.operation == nullptr) *found = {range, indices[first]};
+}
+
 /// A warp for each row. Each round finds the least key past the one before.
 __global__ void select_smallest(float sign, int64_t rows, int64_t columns, int64_t count, const float* x,
                                 int32_t* indices) {
@@ -43,7 +71,7 @@ __global__ void select_smallest(float sign, int64_t rows, int64_t columns, int64
       const uint64_t key = sort_key(__float_as_uint(sign * x[row * columns + column]), column);
       if (key >= floor && key < least) least = key;
     }
-    least = across_warp(least, [](uint64_t a, uint64_t b) { return a < b ? a : b; });
+    least = warp_least(least);
     if (lane_number() == 0) indices[row * count + round] = static_cast<int32_t>(least & UINT32_MAX);
     floor = least + 1;
   }
@@ -58,6 +86,25 @@ void CudaBackend::gather(const Axis& axis, int64_t count, const int32_t* indices
 void CudaBackend::gather_gradient(const Axis& axis, int64_t count, const int32_t* indices, const float* dy, float* dx) {
   const int owners = axis.length < warp_size ? 4 : warp_size;
   launch(scatter_elements, threads_for(axis.outer * owners * axis.inner), axis, count, owners, indices, dy, dx);
+}
+
+void CudaBackend::check_indices(const IndexRange& range, int64_t count, const int32_t* indices) {
+  static BadIndex* const found = [] {
+    auto* memory = static_cast<BadIndex*>(cuda::allocate(sizeof(BadIndex)));
+    launch(clear_bad_index, {.threads = 1}, memory);
+    return bad_index = memory;
+  }();
+  launch(find_bad_index, {.threads = warp_size}, range, count, indices, found);
+}
+
+void refuse_bad_index() {
+  if (bad_index == nullptr) return;
+  BadIndex found;
+  check(cudaMemcpyAsync(&found, bad_index, sizeof found, cudaMemcpyDeviceToHost, stream()), "download");
+  synchronize();
+  if (found.range.operation == nullptr) return;
+  launch(clear_bad_index, {.threads = 1}, bad_index);
+  found.range.refuse(found.index);
 }
 
 void CudaBackend::top_k(Extreme extreme, int64_t rows, int64_t columns, int64_t k, const float* x, int32_t* indices) {

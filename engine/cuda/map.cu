@@ -2,6 +2,7 @@
 
 #include <dren/engine/cuda/backend.h>
 #include <dren/engine/cuda/kernel.cuh>
+#include <dren/engine/random.h>
 
 namespace dren::cuda {
 namespace {
@@ -10,9 +11,11 @@ constexpr int innermost = Map::rank - 1;
 
 __device__ float select(bool condition, float if_true, float if_false) { return condition ? if_true : if_false; }
 
+__device__ float normal_cdf(float x) { return 0.5F * std::erfc(-0.70710678F * x); }
+
 /// All threads take the same case, so one kernel serves every formula at no cost.
 __device__ float evaluate(Formula formula, float a, float b, float c) {
-  using std::abs, std::exp, std::log, std::sqrt;
+  using std::abs, std::exp, std::log, std::sqrt, std::tanh;
   switch (formula) {
 #define DREN_CASE(name, expression) \
   case Formula::name: return expression;
@@ -78,6 +81,11 @@ bool works_in_chunks(const Map& map) {
          });
 }
 
+__global__ void draw_uniform(int64_t count, uint64_t seed, const float* draw, float* y) {
+  const int64_t element = thread_number();
+  if (element < count) y[element] = Random({seed, static_cast<uint64_t>(*draw)}).uniform_at(element);
+}
+
 /// 1 - beta^step, without the cancellation when beta is near 1.
 __device__ float bias_correction(float beta, float step) { return -std::expm1(step * std::log(beta)); }
 
@@ -111,6 +119,10 @@ void CudaBackend::map(const Map& map) {
   for (const int64_t extent : map.extents) count *= extent;
   if (works_in_chunks(map)) return launch(map_elements<4>, threads_for(count / 4), map, count);
   launch(map_elements<1>, threads_for(count), map, count);
+}
+
+void CudaBackend::uniform_noise(int64_t count, uint64_t seed, const float* draw, float* y) {
+  launch(draw_uniform, threads_for(count), count, seed, draw, y);
 }
 
 void CudaBackend::adam(const AdamUpdate& update) {

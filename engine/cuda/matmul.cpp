@@ -9,7 +9,6 @@
 #include <cublas_v2.h>
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <limits>
 
 namespace dren::cuda {
@@ -37,18 +36,15 @@ class Cublas {
     const Buffer<std::byte> workspace(workspace_bytes);
     const float one = 1;
     const float zero = 0;
-    const int rows = extent(shape.rows);
-    const int columns = extent(shape.columns);
-    const int depth = extent(shape.depth);
-    const int a_stride = std::max(shape.transpose_a ? rows : depth, 1);
-    const int b_stride = std::max(shape.transpose_b ? depth : columns, 1);
 
     const std::scoped_lock lock(mutex_);
     check(set_stream_(handle_, stream()));  // This forgets the workspace, so it comes first.
     check(set_workspace_(handle_, workspace.data(), workspace_bytes));
     // cuBLAS is column-major and so sees every matrix transposed: ask it for out^T = b^T a^T.
-    check(sgemm_(handle_, operation(shape.transpose_b), operation(shape.transpose_a), columns, rows, depth, &one, b,
-                 b_stride, a, a_stride, &zero, out, columns));
+    check(sgemm_(handle_, operation(shape.transpose_b), operation(shape.transpose_a), extent(shape.columns),
+                 extent(shape.rows), extent(shape.depth), &one, b, extent(shape.b_stride), shape.b_size(), a,
+                 extent(shape.a_stride), shape.a_size(), &zero, out, extent(shape.out_stride), shape.out_size(),
+                 extent(shape.batch)));
   }
 
  private:
@@ -76,7 +72,7 @@ class Cublas {
   decltype(cublasCreate_v2)* create_ = find<decltype(cublasCreate_v2)>("cublasCreate_v2");
   decltype(cublasSetStream_v2)* set_stream_ = find<decltype(cublasSetStream_v2)>("cublasSetStream_v2");
   decltype(cublasSetWorkspace_v2)* set_workspace_ = find<decltype(cublasSetWorkspace_v2)>("cublasSetWorkspace_v2");
-  decltype(cublasSgemm_v2)* sgemm_ = find<decltype(cublasSgemm_v2)>("cublasSgemm_v2");
+  decltype(cublasSgemmStridedBatched)* sgemm_ = find<decltype(cublasSgemmStridedBatched)>("cublasSgemmStridedBatched");
   decltype(cublasGetStatusString)* describe_ = find<decltype(cublasGetStatusString)>("cublasGetStatusString");
   cublasHandle_t handle_ = nullptr;
   std::mutex mutex_;
@@ -87,6 +83,12 @@ class Cublas {
 void CudaBackend::matmul(const MatrixProduct& shape, const float* a, const float* b, float* out) {
   static Cublas cublas;
   cublas.multiply(shape, a, b, out);
+  if (shape.bias == nullptr) return;
+  map({.formula = Formula::add,
+       .extents = {1, 1, shape.batch * shape.rows, shape.columns},
+       .operands = {{out, 0, {0, 0, shape.out_stride, 1}}, {shape.bias, 0, {0, 0, 0, 1}}},
+       .out = out,
+       .out_strides = {0, 0, shape.out_stride, 1}});
 }
 
 }  // namespace dren::cuda

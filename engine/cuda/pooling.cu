@@ -79,7 +79,7 @@ __global__ void pool_windows(Pooling pooling, Windows windows, const T* x, T* y,
       const auto values = load<Width>(image + int64_t{pixel} * windows.channels);
 #pragma unroll
       for (int i = 0; i < Width; ++i) {
-        if (values[i] > results[i]) pixels[i] = pixel;
+        if (!(values[i] <= results[i]) && !std::isnan(results[i])) pixels[i] = pixel;
         results[i] = pooling == Pooling::max ? larger(results[i], values[i]) : results[i] + values[i];
       }
     }

@@ -60,6 +60,8 @@ void arithmetic(Trial& t) {
     t.backend.map({Formula::multiply_add, {1, 1, 1, cells}, {a, b, {out, 0, {0, 0, 0, 1}}}, out, {0, 0, 0, 1}});
   });
   for (int call = 0; call < 3; ++call) step();
+  const float* draw = t.in(1, 3, 3);
+  t.backend.uniform_noise(cells, 1, draw, t.out(cells));
 }
 
 void reductions(Trial& t) {
@@ -82,6 +84,8 @@ void matrix_products(Trial& t) {
   const float* a = t.in(cells);
   const float* b = t.in(columns * 5);
   t.backend.matmul({rows, 5, columns}, a, b, t.out(rows * 5));
+  t.backend.matmul({.rows = 9, .columns = 5, .depth = 6, .batch = 2, .a_stride = columns, .bias = t.in(5)}, a, b,
+                   t.out(90));
   t.backend.squared_distances({rows, 5, columns}, a, b, t.out(rows * 5));
 }
 
@@ -120,6 +124,17 @@ void batch_norm(Trial& t) {
   t.backend.normalise(norm, x, t.in(cells), y);
   const float* dy = t.in(cells);
   t.backend.normalise_gradient(norm, x, y, dy, {t.out(cells), t.out(columns), t.out(columns), t.out(cells)});
+}
+
+void rows_normalised(Trial& t) {
+  const LayerNormalisation norm{columns, rows, t.in(rows), t.in(rows), 1e-5F};
+  const float* x = t.in(cells);
+  float* y = t.out(cells);
+  t.backend.layer_norm(norm, x, y);
+  t.backend.layer_norm_gradient(norm, x, t.in(cells), {t.out(cells), t.out(rows), t.out(rows)});
+  float* weights = t.out(cells);
+  t.backend.softmax({columns, rows, 2}, y, weights);
+  t.backend.softmax_gradient({columns, rows, 2}, weights, x, t.out(cells));
 }
 
 void histograms(Trial& t) {
@@ -186,6 +201,7 @@ constexpr Family families[] = {{"replayed arithmetic", arithmetic},
                                {"convolution", convolutions, reduced_precision},
                                {"pooling", pooling},
                                {"batch norm", batch_norm},
+                               {"layer norm and softmax", rows_normalised},
                                {"histograms", histograms},
                                {"affinities", affinities},
                                {"Adam", adam},

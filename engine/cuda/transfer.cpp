@@ -100,6 +100,7 @@ void CudaBackend::download(const void* memory, void* host, size_t bytes) {
   involve_host();
   if (bytes > 0) check(cudaMemcpyAsync(host, memory, bytes, cudaMemcpyDeviceToHost, stream()), "download");
   synchronize();
+  refuse_bad_index();
 }
 
 }  // namespace dren::cuda

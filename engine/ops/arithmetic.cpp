@@ -61,6 +61,21 @@ Tensor abs(const Tensor& x) {
                 {{x, [x](const Tensor& dy) { return evaluate("abs", Formula::times_sign, x, dy); }}});
 }
 
+Tensor sigmoid(const Tensor& x) {
+  const Tensor y = evaluate("sigmoid", Formula::sigmoid, x);
+  return record("sigmoid", y, {{x, [y](const Tensor& dy) { return dy * y * (1 - y); }}});
+}
+
+Tensor tanh(const Tensor& x) {
+  const Tensor y = evaluate("tanh", Formula::tanh, x);
+  return record("tanh", y, {{x, [y](const Tensor& dy) { return dy * (1 - y * y); }}});
+}
+
+Tensor gelu(const Tensor& x) {
+  return record("gelu", evaluate("gelu", Formula::gelu, x),
+                {{x, [x](const Tensor& dy) { return evaluate("gelu gradient", Formula::gelu_gradient, x, dy); }}});
+}
+
 Tensor pow(const Tensor& x, float exponent) { return exponent == -1 ? 1 / x : exp(exponent * log(x)); }
 
 Tensor at_least(const Tensor& x, float floor) {
@@ -76,5 +91,11 @@ Tensor relu(const Tensor& x) { return at_least(x, 0); }
 Tensor greater(const Operand& a, const Operand& b) { return evaluate("greater", Formula::where_greater, a, b, 1); }
 
 Tensor equal(const Operand& a, const Operand& b) { return evaluate("equal", Formula::where_equal, a, b, 1); }
+
+Tensor where(const Tensor& condition, const Operand& if_true, const Operand& if_false) {
+  return record("where", evaluate("where", Formula::where, condition, if_true, if_false),
+                {through_broadcast(if_true, [condition](const Tensor& dy) { return where(condition, dy, 0); }),
+                 through_broadcast(if_false, [condition](const Tensor& dy) { return where(condition, 0, dy); })});
+}
 
 }  // namespace dren

@@ -24,6 +24,10 @@ Tensor exp(const Tensor& x);
 Tensor log(const Tensor& x);
 Tensor sqrt(const Tensor& x);
 Tensor abs(const Tensor& x);
+Tensor sigmoid(const Tensor& x);
+Tensor tanh(const Tensor& x);
+/// x times the chance that a standard normal number is below x: the exact form, not the one with tanh.
+Tensor gelu(const Tensor& x);
 /// For positive x.
 Tensor pow(const Tensor& x, float exponent);
 /// max(x, floor), with no gradient where x <= floor.
@@ -33,5 +37,8 @@ Tensor relu(const Tensor& x);
 /// 1 where the comparison holds, else 0. Not differentiable.
 Tensor greater(const Operand& a, const Operand& b);
 Tensor equal(const Operand& a, const Operand& b);
+
+/// `if_true` where `condition` is not 0, else `if_false`. The value that is passed over may be infinite or NaN.
+Tensor where(const Tensor& condition, const Operand& if_true, const Operand& if_false);
 
 }  // namespace dren

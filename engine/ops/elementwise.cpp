@@ -63,6 +63,8 @@ void run(const char* operation, Backend& backend, Formula formula, const Shape& 
   map_over(backend, map, merge_axes(extents, arrays));
 }
 
+}  // namespace
+
 Shape common_shape(const char* operation, const Shape& a, const Shape& b) {
   if (a.rank() < b.rank()) return common_shape(operation, b, a);
   Shape result = a;
@@ -74,8 +76,6 @@ Shape common_shape(const char* operation, const Shape& a, const Shape& b) {
   }
   return result;
 }
-
-}  // namespace
 
 Strided broadcast(const char* operation, const Tensor& x, const Shape& shape) {
   require(x.rank() <= shape.rank(), operation, ": shape ", x.shape(), " does not broadcast to ", shape);

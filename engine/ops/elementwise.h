@@ -16,6 +16,9 @@ struct Strided {
   float constant = 0;  ///< Stands for every element if there is no data.
 };
 
+/// The shape to which both broadcast.
+Shape common_shape(const char* operation, const Shape& a, const Shape& b);
+
 /// Walks x as if it had `shape`, with a stride of 0 along the axes that it is repeated on.
 Strided broadcast(const char* operation, const Tensor& x, const Shape& shape);
 

@@ -40,6 +40,15 @@ Tensor pick(const Tensor& x, const Tensor& indices) {
   return gather("pick", x, 1, indices);
 }
 
+void IndexRange::refuse(int32_t index) const {
+  throw InputError(text(operation, ": ", index, " is out of range; expected 0 to ", length - 1, ", or -1 for none"));
+}
+
+void check_indices(const char* operation, const Tensor& indices, int64_t length) {
+  require(indices.element() == Element::index, operation, ": expected indices, but the tensor holds numbers");
+  if (indices.count() > 0) indices.backend().check_indices({operation, length}, indices.count(), indices.index_data());
+}
+
 Tensor top_k(const Tensor& x, int64_t k, Extreme extreme) {
   Backend& backend = backend_of("top_k", {x});
   require(x.rank() == 2 && k >= 0 && k <= x.size(1), "top_k: shape ", x.shape(), " is not a matrix with ", k,
@@ -48,6 +57,16 @@ Tensor top_k(const Tensor& x, int64_t k, Extreme extreme) {
   Tensor indices = Tensor::empty({x.size(0), k}, backend, Element::index);
   if (indices.count() > 0) backend.top_k(extreme, x.size(0), x.size(1), k, x.data(), indices.index_data());
   return indices;
+}
+
+Tensor argmax(const Tensor& x, int axis) {
+  axis = x.shape().resolve(axis, "argmax");
+  const auto [outer, length, inner] = x.shape().around(axis);
+  require(length > 0, "argmax: axis ", axis, " of shape ", x.shape(), " is empty");
+  const Tensor lines = permute(x.viewed_as({outer, length, inner}), {0, 2, 1});
+  Shape shape = x.shape();
+  shape.erase(shape.begin() + axis);
+  return top_k(lines.viewed_as({outer * inner, length}), 1).viewed_as(shape);
 }
 
 }  // namespace dren

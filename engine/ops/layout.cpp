@@ -100,4 +100,13 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
                 {{x, [original = x.shape()](const Tensor& dy) { return sum_to(dy, original); }}});
 }
 
+Tensor upsample(const Tensor& images, int64_t factor) {
+  require(images.rank() == 4, "upsample: shape ", images.shape(), " is not N x H x W x C images");
+  require(factor > 0, "upsample: the factor must be positive, but is ", factor);
+  const Shape& shape = images.shape();
+  const Tensor pixels = reshape(images, {shape[0] * shape[1], 1, shape[2], 1, shape[3]});
+  const Tensor squares = broadcast_to(pixels, pixels.shape().with(1, factor).with(3, factor));
+  return reshape(squares, {shape[0], shape[1] * factor, shape[2] * factor, shape[3]});
+}
+
 }  // namespace dren

@@ -72,4 +72,26 @@ Tensor batch_norm(const Tensor& x, const BatchNormState& state, const BatchNormO
   return record_jointly("batch_norm", y, {x, state.scale, state.shift, options.residual}, derivatives);
 }
 
+Tensor layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, float epsilon) {
+  Backend& backend = backend_of("layer_norm", {x, scale, shift});
+  require(x.rank() >= 1 && scale.shape() == Shape{x.size(-1)} && shift.shape() == scale.shape(), "layer_norm: a scale ",
+          scale.shape(), " and a shift ", shift.shape(), " do not match the last axis of ", x.shape());
+  require(epsilon > 0, "layer_norm: epsilon must be positive");
+  if (x.count() == 0) return x;
+  const LayerNormalisation norm = {x.count() / x.size(-1), x.size(-1), scale.data(), shift.data(), epsilon};
+  const Timed timed("layer_norm", backend, 8.0 * x.count());
+  const Tensor y = Tensor::empty(x.shape(), backend);
+  backend.layer_norm(norm, x.data(), y.data());
+
+  return record_jointly("layer_norm", y, {x, scale, shift}, [=](const Tensor& dy) {
+    Backend& backend = dy.backend();
+    const Timed timed("layer_norm gradient", backend, 16.0 * x.count());
+    const Tensor dx = Tensor::empty(x.shape(), backend);
+    const Tensor dscale = Tensor::empty(scale.shape(), backend);
+    const Tensor dshift = Tensor::empty(shift.shape(), backend);
+    backend.layer_norm_gradient(norm, x.data(), dy.data(), {dx.data(), dscale.data(), dshift.data()});
+    return std::vector{dx, dscale, dshift};
+  });
+}
+
 }  // namespace dren

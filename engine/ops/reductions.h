@@ -13,7 +13,7 @@ Tensor mean(const Tensor& x);
 
 Tensor sum(const Tensor& x, int axis, ReducedAxis reduced = ReducedAxis::drop);
 Tensor mean(const Tensor& x, int axis, ReducedAxis reduced = ReducedAxis::drop);
-/// Equal maxima share the gradient.
+/// NaN if any value is. Equal maxima share the gradient.
 Tensor max(const Tensor& x, int axis, ReducedAxis reduced = ReducedAxis::drop);
 
 Tensor cumulative_sum(const Tensor& x, int axis);

@@ -1,4 +1,6 @@
 #include <dren/engine/ops.h>
+#include <dren/engine/ops/checks.h>
+#include <dren/engine/profile.h>
 
 #include <limits>
 
@@ -26,9 +28,21 @@ Tensor log_softmax(const Tensor& x) {
 }
 
 Tensor softmax(const Tensor& x) {
-  const Tensor weights = exp(x.detach() - peak(x));
-  const Tensor y = weights / row_sum(weights);
-  return record("softmax", y, {{x, [y](const Tensor& dy) { return y * (dy - row_sum(dy * y)); }}});
+  Backend& backend = backend_of("softmax", {x});
+  const Axis last = x.shape().around(x.shape().resolve(-1, "softmax"));
+  if (x.count() == 0) return x;
+  const Softmax shape = {last.outer, last.length};
+  const Timed timed("softmax", backend, 4.0 * x.count());
+  const Tensor y = Tensor::empty(x.shape(), backend);
+  backend.softmax(shape, x.data(), y.data());
+
+  const auto derivative = [shape, y](const Tensor& dy) {
+    const Timed timed("softmax gradient", dy.backend(), 4.0 * dy.count());
+    Tensor dx = Tensor::empty(dy.shape(), dy.backend());
+    dy.backend().softmax_gradient(shape, y.data(), dy.data(), dx.data());
+    return dx;
+  };
+  return record("softmax", y, {{x, derivative}});
 }
 
 }  // namespace dren

@@ -5,12 +5,19 @@
 #include <dren/nn/losses.h>
 #include <dren/nn/optimisers.h>
 #include <dren/nn/resnet.h>
+#include <dren/nn/transformer.h>
 
 #include "cuda/gpu.h"
 #include "engine/frozen_networks.h"
+#include "nn/any_backend.h"
 
 namespace dren::testing {
 namespace {
+
+INSTANTIATE_TEST_SUITE_P(Gpu, AnyBackend, ::testing::Values([]() -> Backend* {
+                           static cuda::CudaBackend gpu = gpu_backend();
+                           return &gpu;
+                         }));
 
 class Networks : public GpuTest {
  protected:
@@ -75,6 +82,42 @@ class Networks : public GpuTest {
     std::vector<float> losses;
     for (int i = 0; i < 10; ++i) {
       images.assign(patterns + Tensor::normal(images.shape(), 0.05F, random));
+      step();
+      losses.push_back(loss.item());
+    }
+    EXPECT_EQ(calls, &backend == &cpu() ? 10 : 2) << "the step was not replayed";
+    return losses;
+  }
+
+  /// The same for a transformer that learns from sequences of symbols, with dropout, clipping and a schedule.
+  static std::vector<float> train_transformer(Backend& backend) {
+    constexpr int64_t batch = 4, tokens = 5, width = 12, symbols = 7;
+    const Scope scope = Scope::random(6, backend);
+    const TransformerOptions options = {.mlp_ratio = 2, .layer_scale = 1, .dropout = 0.1F};
+    const Sequential network(scope,
+                             {Embedding(scope / 0, symbols, width), TransformerBlock(scope / 1, width, 3, options),
+                              TransformerBlock(scope / 2, width, 2, options), LayerNorm(scope / 3, width),
+                              [](const Tensor& x) { return mean(x, 1); }, Linear(scope / 5, width, batch)});
+    Adam adam(network.parameters(), 0.01F, 0.05F);
+    adam.clip_gradients_to(1);
+
+    Random random({2});
+    std::vector<int32_t> drawn(batch * tokens);
+    for (int32_t& symbol : drawn) symbol = static_cast<int32_t>(random.below(symbols));
+    const Tensor sequences = Tensor::from_indices(drawn, {batch, tokens}, backend);
+    const Tensor labels = Tensor::from_indices({0, 1, 2, 3}, {batch}, backend);
+    const Tensor loss = Tensor::empty({}, backend);
+    int calls = 0;
+    const auto step = backend.replayable([&] {
+      ++calls;
+      const Tensor total = cross_entropy(network(sequences), labels);
+      total.backward();
+      adam.step();
+      loss.assign(total);
+    });
+    std::vector<float> losses;
+    for (int i = 0; i < 10; ++i) {
+      adam.set_rate_factor(cosine_schedule(0.2F)((i + 0.5F) / 10));
       step();
       losses.push_back(loss.item());
     }
@@ -166,6 +209,14 @@ TEST_F(Networks, TenStepsFollowTheCpusLosses) {
     EXPECT_NEAR(in_fp32[i], expected[i], 2e-5 * expected[i]) << "step " << i;
     EXPECT_NEAR(in_tf32[i], expected[i], 1e-2 * expected[i]) << "step " << i;
   }
+}
+
+TEST_F(Networks, ATransformerFollowsTheCpusLosses) {
+  cuda::set_pooling(true);
+  const std::vector<float> expected = train_transformer(cpu());
+  ASSERT_LT(expected.back(), 0.6 * expected.front());
+  const std::vector<float> actual = train_transformer(gpu);
+  for (size_t i = 0; i < expected.size(); ++i) EXPECT_NEAR(actual[i], expected[i], 2e-5 * expected[i]) << "step " << i;
 }
 
 }  // namespace

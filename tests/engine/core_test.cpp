@@ -94,12 +94,24 @@ TEST(Inspection, DrawsTheGraphAndProfilesBothPasses) {
   EXPECT_THAT(text(times), HasSubstr("GFLOP/s"));
 }
 
+TEST(Inspection, PrintsTensorsAsNestedRows) {
+  EXPECT_EQ(text(Tensor::from({1, 2.5F, -3, 4}, {2, 1, 2})), "[[[1, 2.5]],\n [[-3, 4]]]");
+  EXPECT_EQ(text(Tensor::from_indices({-1, 16777217}, {2})), "[-1, 16777217]");
+  EXPECT_EQ(text(cumulative_sum(Tensor::full({2000}, 1), 0)), "[1, 2, 3, ..., 1998, 1999, 2000]");
+  EXPECT_EQ(text(Tensor::full({}, 7), ' ', Tensor::zeros({2, 0}), ' ', Tensor()), "7 [] absent");
+}
+
 TEST(Operations, NameThemselvesWhenTheyRefuse) {
   const Tensor x = Tensor::zeros({2, 3});
   EXPECT_REFUSED(x + Tensor::zeros({2}), "add: shapes [2, 3] and [2] do not broadcast");
   EXPECT_REFUSED(x + Tensor(), "add: a tensor is absent");
   EXPECT_REFUSED(exp(Tensor::from_indices({1}, {1})), "exp: a tensor holds indices");
   EXPECT_REFUSED(matmul(x, x), "matmul: shapes [2, 3] and [2, 3] do not fit");
+  EXPECT_REFUSED(matmul(Tensor::zeros({2, 1, 1}), Tensor::zeros({3, 1, 1})), "matmul: shapes [2] and [3] do not broad");
+  EXPECT_REFUSED(linear(x, x, x), "linear: shapes");
+  EXPECT_REFUSED(layer_norm(x, x, x), "layer_norm: a scale [2, 3]");
+  EXPECT_REFUSED(self_attention(Tensor::zeros({1, 2, 9}), 2), "self_attention: shape [1, 2, 9]");
+  EXPECT_REFUSED(dropout(x, 1, DeviceRandom(0)), "dropout: the rate");
   EXPECT_REFUSED(sum(x, 2), "sum: shape [2, 3] has no axis 2");
   EXPECT_REFUSED(reshape(x, {4, -1}), "reshape: [2, 3] cannot become");
   EXPECT_REFUSED(slice(x, 1, 2, 4), "slice: 2 to 4");
@@ -113,6 +125,9 @@ TEST(Operations, AcceptEmptyTensors) {
   const Tensor none = Tensor::zeros({0, 3});
   EXPECT_THAT(sum(exp(none), 0).values(), ElementsAre(0, 0, 0));
   EXPECT_EQ(matmul(none, Tensor::zeros({3, 2})).shape(), Shape({0, 2}));
+  const Tensor bias = Tensor::full({3}, 1);
+  EXPECT_THAT(linear(Tensor::zeros({1, 0}), none, bias).values(), ElementsAre(1, 1, 1));
+  EXPECT_EQ(self_attention(reshape(softmax(layer_norm(none, bias, bias)), {0, 1, 3}), 1).shape(), Shape({0, 1, 1}));
   EXPECT_THAT(concatenate({none, Tensor::full({1, 3}, 1)}, 0).values(), ElementsAre(1, 1, 1));
 }
 

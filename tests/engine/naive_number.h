@@ -4,6 +4,7 @@
 // exact gradients too.
 
 #include <cmath>
+#include <numbers>
 #include <vector>
 
 namespace dren::naive {
@@ -48,6 +49,9 @@ inline Number operator/(Number a, Number b) {
 inline void operator+=(Number& a, Number b) { a = a + b; }
 inline Number exp(Number x) { return {std::exp(x.value), x, std::exp(x.value)}; }
 inline Number log(Number x) { return {std::log(x.value), x, 1 / x.value}; }
+inline Number erf(Number x) {
+  return {std::erf(x.value), x, 2 * std::numbers::inv_sqrtpi * std::exp(-x.value * x.value)};
+}
 inline Number pow(Number x, double e) { return {std::pow(x.value, e), x, e * std::pow(x.value, e - 1)}; }
 inline Number square(Number x) { return x * x; }
 /// The first of equals.

@@ -54,6 +54,11 @@ void add_unary(Table& table) {
   add("log", parameter({3, 37}, 0.3F, 9), log, naive::log);
   add("sqrt", parameter({37}, 0.3F, 9), sqrt, [](Number x) { return pow(x, 0.5); });
   add("abs", distinct({37}), abs, [](Number x) { return max(x, 0 - x); });
+  add("sigmoid", parameter({3, 37}, -6, 6), sigmoid, [](Number x) { return 1 / (1 + exp(0 - x)); });
+  const auto plain_tanh = [](Number x) { return (exp(2 * x) - 1) / (exp(2 * x) + 1); };
+  add("tanh", parameter({3, 37}, -3, 3), tanh, plain_tanh);
+  add("tanh near 0", parameter({37}, -1e-4F, 1e-4F), tanh, plain_tanh);
+  add("gelu", parameter({3, 37}, -5, 5), gelu, [](Number x) { return x * (1 + erf(x / std::sqrt(2))) / 2; });
   add("relu", distinct({37}), relu, [](Number x) { return max(0, x); });
   add(
       "at_least", distinct({37}), [](const Tensor& x) { return at_least(x, 0.5F); },
@@ -97,6 +102,20 @@ void add_binary(Table& table) {
   add("subtract", [](const auto& a, const auto& b) { return a - b; });
   add("multiply", [](const auto& a, const auto& b) { return a * b; });
   add("divide", [](const auto& a, const auto& b) { return a / b; });
+  table.push_back({"where",
+                   {relu(constant({5, 19})), parameter({5, 1}), parameter({19})},
+                   [](Tensors t) { return where(t[0], t[1], t[2]); },
+                   [](Arrays a) {
+                     return tabulate({5, 19}, [&](const Index& i) { return a[0][i].value != 0 ? a[1][i] : a[2][i]; });
+                   }});
+  table.push_back({"dropout",
+                   {parameter({300})},
+                   [](Tensors t) { return dropout(t[0], 0.25F, DeviceRandom(5, t[0].backend())); },
+                   [](Arrays a) {
+                     Random random({5, 0});
+                     return tabulate({300},
+                                     [&](const Index& i) { return random.uniform() < 0.25 ? 0 : a[0][i] / 0.75; });
+                   }});
 }
 
 void add_reductions(Table& table) {
@@ -191,6 +210,16 @@ void add_layout(Table& table) {
   add(
       "broadcast_to", {parameter({3, 1})}, [](Tensors t) { return broadcast_to(t[0], {2, 3, 5}); }, {2, 3, 5},
       [](Arrays a, const Index& i) { return a[0][i]; });
+  add(
+      "upsample", {parameter({2, 3, 2, 5})}, [](Tensors t) { return upsample(t[0], 3); }, {2, 9, 6, 5},
+      [](Arrays a, const Index& i) { return a[0][{i[0], i[1] / 3, i[2] / 3, i[3]}]; });
+  add(
+      "argmax with ties", {greater(constant({4, 9, 5}), 0.5)}, [](Tensors t) { return argmax(t[0], 1); }, {4, 5},
+      [](Arrays a, const Index& i) {
+        int64_t best = 0;
+        for (int64_t k = 1; k < 9; ++k) best = a[0][{i[0], k, i[1]}].value > a[0][{i[0], best, i[1]}].value ? k : best;
+        return Number(best);
+      });
 
   static constexpr auto selected = [](const naive::Array& x, int axis, const Index& i, Number position) {
     const auto k = static_cast<int64_t>(position.value);
@@ -234,6 +263,116 @@ void add_products(Table& table) {
                      [](Tensors t) { return squared_distances(t[0], t[1]); },
                      [](Arrays a) { return naive::squared_distances(a[0], a[1]); }});
   }
+}
+
+void add_batched_products(Table& table) {
+  struct Case {
+    Shape a, b, y;
+    Transposed which = Transposed::neither;
+  };
+  for (const Case& c : std::vector<Case>{{{3, 5, 7}, {3, 7, 19}, {3, 5, 19}},
+                                         {{2, 3, 7, 5}, {2, 3, 4, 7}, {2, 3, 5, 4}, Transposed::both},
+                                         {{2, 3, 5, 7}, {4, 7}, {2, 3, 5, 4}, Transposed::b},
+                                         {{3, 7, 5}, {7, 4}, {3, 5, 4}, Transposed::a},
+                                         {{2, 1, 5, 7}, {3, 7, 4}, {2, 3, 5, 4}}}) {
+    const bool flip_a = c.which == Transposed::a || c.which == Transposed::both;
+    const bool flip_b = c.which == Transposed::b || c.which == Transposed::both;
+    const auto element = [](const naive::Array& x, Index i, int64_t row, int64_t column, bool flip) {
+      i.end()[-2] = flip ? column : row;
+      i.end()[-1] = flip ? row : column;
+      return x[i];
+    };
+    table.push_back({text("matmul ", c.a, c.b),
+                     {parameter(c.a), parameter(c.b)},
+                     [=](Tensors t) { return matmul(t[0], t[1], c.which); },
+                     [=](Arrays a) {
+                       return tabulate(c.y, [&](const Index& i) {
+                         return naive::sum(7, [&](int64_t k) {
+                           return element(a[0], i, i.end()[-2], k, flip_a) * element(a[1], i, k, i.back(), flip_b);
+                         });
+                       });
+                     }});
+  }
+  for (const auto& [x, outputs] : {std::pair{Shape{6}, 3}, {{2, 3, 5}, 4}, {{7, 300}, 70}}) {
+    table.push_back({text("linear ", x),
+                     {parameter(x), parameter({x.back(), outputs}), parameter({outputs})},
+                     [](Tensors t) { return linear(t[0], t[1], t[2]); },
+                     [](Arrays a) {
+                       const int last = a[0].shape.rank() - 1;
+                       return tabulate(a[0].shape.with(last, a[2].shape[0]), [&](const Index& i) {
+                         return a[2][i] + naive::sum(a[1].shape[0], [&](int64_t k) {
+                                  return a[0][naive::with(i, last, k)] * a[1][{k, i.back()}];
+                                });
+                       });
+                     }});
+  }
+}
+
+/// What one query gets, from its dot product with each of `count` keys of `width` and one number of each value.
+Number attend(int64_t count, int64_t width, const std::function<Number(int64_t)>& dot_product,
+              const std::function<Number(int64_t)>& value) {
+  std::vector<Number> weights(count);
+  for (int64_t j = 0; j < count; ++j) weights[j] = exp(dot_product(j) / std::sqrt(width));
+  return naive::sum(count, [&](int64_t j) { return weights[j] * value(j); }) /
+         naive::sum(count, [&](int64_t j) { return weights[j]; });
+}
+
+void add_attention(Table& table) {
+  table.push_back({"attention",
+                   {parameter({2, 3, 4}), parameter({2, 5, 4}), parameter({2, 5, 6})},
+                   [](Tensors t) { return attention(t[0], t[1], t[2]); },
+                   [](Arrays a) {
+                     return tabulate({2, 3, 6}, [&](const Index& i) {
+                       const auto dot_product = [&](int64_t j) {
+                         return naive::sum(4, [&](int64_t k) { return a[0][{i[0], i[1], k}] * a[1][{i[0], j, k}]; });
+                       };
+                       return attend(5, 4, dot_product, [&](int64_t j) { return a[2][{i[0], j, i[2]}]; });
+                     });
+                   }});
+  for (const auto& size : {std::pair{Shape{2, 5, 6}, 2}, {{1, 67, 3}, 3}, {{1, 3, 34}, 2}}) {
+    const int64_t width = size.first[2];
+    const int64_t head_width = width / size.second;
+    table.push_back({text("self_attention ", size.first),
+                     {parameter(size.first.with(2, 3 * width), -2, 2)},
+                     [=](Tensors t) { return self_attention(t[0], size.second); },
+                     [=](Arrays a) {
+                       return tabulate(size.first, [&](const Index& i) {
+                         const int64_t first = i[2] / head_width * head_width;
+                         const auto dot_product = [&](int64_t j) {
+                           return naive::sum(head_width, [&](int64_t k) {
+                             return a[0][{i[0], i[1], first + k}] * a[0][{i[0], j, width + first + k}];
+                           });
+                         };
+                         return attend(size.first[1], head_width, dot_product,
+                                       [&](int64_t j) { return a[0][{i[0], j, 2 * width + i[2]}]; });
+                       });
+                     }});
+  }
+}
+
+void add_layer_norm(Table& table) {
+  const auto add = [&](const char* name, const Tensor& x, bool smooth) {
+    const int64_t count = x.size(-1);
+    table.push_back({name,
+                     {x, parameter({count}), parameter({count})},
+                     [](Tensors t) { return layer_norm(t[0], t[1], t[2], 1e-3F); },
+                     [=](Arrays a) {
+                       Number mean, variance;
+                       return tabulate(a[0].shape, [&](const Index& i) {
+                         const auto in_row = [&](int64_t k) { return a[0][naive::with(i, a[0].shape.rank() - 1, k)]; };
+                         if (i.back() == 0) {
+                           mean = naive::sum(count, in_row) / count;
+                           variance = naive::sum(count, [&](int64_t k) { return square(in_row(k) - mean); }) / count;
+                         }
+                         return (a[0][i] - mean) * pow(variance + 1e-3, -0.5) * a[1][i] + a[2][i];
+                       });
+                     },
+                     smooth});
+  };
+  add("layer_norm", parameter({2, 3, 37}), true);
+  add("layer_norm of many rows", parameter({1100, 5}), true);
+  add("layer_norm far from 0", parameter({3, 70}, 9999, 10001), false);
+  add("layer_norm of huge values", parameter({3, 70}, -3e30F, 3e30F), false);
 }
 
 void add_windows(Table& table) {
@@ -326,8 +465,9 @@ void add_histograms_and_affinities(Table& table) {
 const std::vector<OperationCase>& operation_table() {
   static const Table table = [] {
     Table cases;
-    for (const auto add : {add_unary, add_binary, add_reductions, add_softmax, add_layout, add_products, add_windows,
-                           add_batch_norm, add_histograms_and_affinities}) {
+    for (const auto add :
+         {add_unary, add_binary, add_reductions, add_softmax, add_layout, add_products, add_batched_products,
+          add_attention, add_layer_norm, add_windows, add_batch_norm, add_histograms_and_affinities}) {
       add(cases);
     }
     return cases;

@@ -49,6 +49,15 @@ TEST(Module, ReturnsToASnapshot) {
   EXPECT_EQ(layer.weight.values(), before);
 }
 
+TEST(Module, TakesLinearWeightsAndEmbeddingsFromPyTorch) {
+  const Tensor square = Tensor::from({1, 2, 3, 4}, {2, 2});
+  const Scope scope =
+      Scope::saved(from_pytorch({{"0.weight", square}, {"2.weight", square}, {"2.bias", Tensor::zeros({2})}}));
+  const Sequential network(scope, {Embedding(scope / 0, 2, 2), relu, Linear(scope / 2, 2, 2)});
+  EXPECT_THAT(network(Tensor::from_indices({1, -1}, {1, 2})).values(), ::testing::ElementsAre(11, 25, 0, 0));
+  EXPECT_EQ(network.parameters().size(), 3);
+}
+
 TEST(BatchNorm, TracksStatisticsOnlyInTrainingAndNeverFromOneRow) {
   const Scope scope = Scope::random(0);
   const BatchNorm norm(scope / "norm", 1);
@@ -164,6 +173,30 @@ TEST(Adam, ResumesToTheSameBits) {
   Adam resumed({{"x", copy}}, 0.1);
   resumed.load(adam.state());
   EXPECT_EQ(descend(resumed, copy, 3), descend(adam, x, 3));
+}
+
+TEST(Adam, ResumesFromOneCountOfStepsForAllParameters) {
+  const Tensor x = Tensor::full({1}, 2).as_parameter();
+  Adam adam({{"x", x}}, 0.1);
+  descend(adam, x, 3);
+  const NamedTensors state = adam.state();
+  const Tensor copy = x.clone().as_parameter();
+  Adam resumed({{"x", copy}}, 0.1);
+  resumed.load({{"steps", Tensor::full({}, 3)}, *state.find("0.x.moment1"), *state.find("0.x.moment2")});
+  EXPECT_EQ(descend(resumed, copy, 3), descend(adam, x, 3));
+}
+
+TEST(Schedules, WarmUpAndDecay) {
+  const auto factors = [](const Schedule& schedule) {
+    return std::vector{schedule(0), schedule(0.1F), schedule(0.2F), schedule(0.4F), schedule(1)};
+  };
+  const auto are = [](const std::vector<float>& values) {
+    return ::testing::Pointwise(::testing::FloatNear(1e-6F), values);
+  };
+  EXPECT_THAT(factors(cosine_schedule(0.2F)), are({0, 0.5F, 1, 0.853553F, 0}));
+  EXPECT_THAT(factors(linear_schedule()), are({1, 0.9F, 0.8F, 0.6F, 0}));
+  EXPECT_THAT(factors(step_schedule({0.2F, 0.5F})), are({1, 1, 0.1F, 0.1F, 0.01F}));
+  EXPECT_REFUSED(cosine_schedule(500), "the warm-up is a share");
 }
 
 }  // namespace

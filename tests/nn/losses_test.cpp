@@ -28,6 +28,15 @@ TEST(CrossEntropy, IsTheMeanOverLabelledRows) {
   EXPECT_REFUSED(cross_entropy(logits, indices({0, 1})), "one label for each row");
 }
 
+TEST(MeanSquaredError, AveragesOverAllElementsAndDoesNotBroadcast) {
+  const Tensor predicted = Tensor::from({1, 5}, {2, 1}).as_parameter();
+  const Tensor loss = mean_squared_error(predicted, Tensor::from({2, 2}, {2, 1}));
+  loss.backward();
+  EXPECT_EQ(loss.item(), 5);
+  EXPECT_THAT(predicted.grad().values(), ::testing::ElementsAre(-1, 3));
+  EXPECT_REFUSED(mean_squared_error(predicted, Tensor::zeros({2})), "shapes [2, 1] and [2] differ");
+}
+
 TEST(GaussianAffinities, MatchTheReference) {
   const NamedTensors reference = golden("divergences");
   EXPECT_LT(relative_error(gaussian_affinities(reference.at("features"), 30), reference.at("p")), 1e-4);

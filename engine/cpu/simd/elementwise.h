@@ -21,10 +21,7 @@ inline void formula(Formula formula, int64_t count, const float* as, const float
 
 DREN_INLINE void reduce_one(const Axis& axis, const float* x, float* y, float neutral, auto combine) {
   if (axis.inner == 1) {
-    Floats total = splat(neutral);
-    for_vectors(axis.length,
-                [&](int64_t i, int n) { total = combine(total, first_lanes(load(x + i, n), n, neutral)); });
-    *y = fold_lanes(total, combine);
+    *y = fold(axis.length, neutral, combine, [=](int64_t i, int n) { return load(x + i, n); });
     return;
   }
   for_vectors(axis.inner, [&](int64_t i, int n) {
@@ -40,7 +37,7 @@ inline void reduce(Reduction reduction, const Axis& axis, const float* x, int64_
     if (reduction == Reduction::sum) {
       reduce_one(axis, x + o * x_stride, y + o * y_stride, 0, [](Floats a, Floats b) { return a + b; });
     } else {
-      reduce_one(axis, x + o * x_stride, y + o * y_stride, -infinity, [](Floats a, Floats b) { return max(a, b); });
+      reduce_one(axis, x + o * x_stride, y + o * y_stride, -infinity, [](Floats a, Floats b) { return larger(a, b); });
     }
   }
 }

@@ -29,6 +29,27 @@ DREN_INLINE float sum_of_lanes(Floats x) {
   return fold_lanes(x, [](Floats a, Floats b) { return a + b; });
 }
 
+DREN_INLINE Ints is_nan(Floats x) { return x != x; }  // NOLINT(misc-redundant-expression)
+
+/// The greater, or NaN if either is, so that a broken value cannot hide.
+DREN_INLINE Floats larger(Floats a, Floats b) { return select(is_nan(a), a, max(a, b)); }
+
+/// Combines `term(i, n)` over the vectors that cover [0, count), and then the lanes.
+DREN_INLINE float fold(int64_t count, float neutral, auto combine, auto term) {
+  Floats total = splat(neutral);
+  for_vectors(count, [&](int64_t i, int n) { total = combine(total, first_lanes(term(i, n), n, neutral)); });
+  return fold_lanes(total, combine);
+}
+
+DREN_INLINE float sum_over(int64_t count, auto term) {
+  return fold(count, 0, [](Floats a, Floats b) { return a + b; }, term);
+}
+
+/// It may pass over NaN.
+DREN_INLINE float max_over(int64_t count, auto term) {
+  return fold(count, -infinity, [](Floats a, Floats b) { return max(a, b); }, term);
+}
+
 /// Lane i of the result is the sum of `vector(first + i)`, for a fraction of the cost of summing each alone.
 template <int count = lanes>
 DREN_INLINE Floats sums_of_lanes(auto vector, int64_t first = 0) {
@@ -78,6 +99,25 @@ DREN_INLINE Floats log(Floats x) {
   for (const float coefficient : coefficients) series = series * (s * s) + coefficient;
   const Floats result = whole * ln2_head + (s * series + whole * ln2_tail);
   return select(x > 0.0F, select(x < infinity, result, x), select(x == 0.0F, -infinity, __builtin_nanf("")));
+}
+
+/// Near 0 the formula with exp would cancel, so Taylor's series takes over.
+DREN_INLINE Floats tanh(Floats x) {
+  const Floats square = x * x;
+  constexpr float coefficients[] = {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1};
+  Floats series = splat(62.0F / 2835);
+  for (const float coefficient : coefficients) series = series * square + coefficient;
+  return select(square < 0.09F, x * series, 1 - 2 / (exp(2 * x) + 1));
+}
+
+/// The chance that a standard normal number is below x, to within 3e-7 (Abramowitz and Stegun, formula 26.2.17).
+DREN_INLINE Floats normal_cdf(Floats x) {
+  const Floats t = 1 / (1 + 0.2316419F * abs(x));
+  constexpr float coefficients[] = {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F};
+  Floats series = splat(1.330274429F);
+  for (const float coefficient : coefficients) series = series * t + coefficient;
+  const Floats tail = series * t * 0.39894228F * exp(-0.5F * x * x);
+  return select(x < 0.0F, tail, 1 - tail);
 }
 
 }  // namespace dren::host::DREN_ISA

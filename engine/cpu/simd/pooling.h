@@ -17,7 +17,7 @@ DREN_INLINE void for_pixels(const PoolWindow& window, auto body) {
 
 DREN_INLINE Floats window_max(const PoolWindow& window, const float* x, int n) {
   Floats greatest = splat(-infinity);
-  for_pixels(window, [&](int64_t pixel) { greatest = max(greatest, load(x + pixel, n)); });
+  for_pixels(window, [&](int64_t pixel) { greatest = larger(load(x + pixel, n), greatest); });
   return greatest;
 }
 
@@ -39,7 +39,8 @@ DREN_INLINE Floats window_max(const PoolWindow& window, const float* x, int n) {
     }
     const Floats greatest = window_max(window, x + c, n);
     for_pixels(window, [&](int64_t pixel) {
-      const Ints wins = load(x + pixel + c, n) == greatest;
+      const Floats value = load(x + pixel + c, n);
+      const Ints wins = (value == greatest) | is_nan(value);
       add(pixel, select(wins, unclaimed, 0.0F));
       unclaimed = select(wins, 0.0F, unclaimed);
     });

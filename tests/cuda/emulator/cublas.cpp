@@ -30,26 +30,29 @@ cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, siz
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n,
-                              int k, const float* alpha, const float* a, int lda, const float* b, int ldb,
-                              const float* beta, float* c, int ldc) {
+cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb,
+                                         int m, int n, int k, const float* alpha, const float* a, int lda,
+                                         long long stride_a, const float* b, int ldb, long long stride_b,
+                                         const float* beta, float* c, int ldc, long long stride_c, int count) {
   const bool plain_a = transa == CUBLAS_OP_N;
   const bool plain_b = transb == CUBLAS_OP_N;
-  const bool legal = std::min({m, n, k}) >= 0 && lda >= std::max(1, plain_a ? m : k) &&
+  const bool legal = std::min({m, n, k, count}) >= 0 && lda >= std::max(1, plain_a ? m : k) &&
                      ldb >= std::max(1, plain_b ? k : n) && ldc >= std::max(1, m);
   if (!legal || handle->workspace == nullptr) return CUBLAS_STATUS_INVALID_VALUE;
-  handle->stream->enqueue([=, workspace = handle->workspace, alpha = *alpha, beta = *beta] {
-    std::fill_n(static_cast<unsigned char*>(workspace), 256, dren::emulator::poison);
-    for (int64_t j = 0; j < n; ++j) {
-      for (int64_t i = 0; i < m; ++i) {
-        float sum = 0;
-        for (int64_t l = 0; l < k; ++l) {
-          sum += a[plain_a ? i + l * lda : l + i * lda] * b[plain_b ? l + j * ldb : j + l * ldb];
+  for (int matrix = 0; matrix < count; ++matrix, a += stride_a, b += stride_b, c += stride_c) {
+    handle->stream->enqueue([=, workspace = handle->workspace, alpha = *alpha, beta = *beta] {
+      std::fill_n(static_cast<unsigned char*>(workspace), 256, dren::emulator::poison);
+      for (int64_t j = 0; j < n; ++j) {
+        for (int64_t i = 0; i < m; ++i) {
+          float sum = 0;
+          for (int64_t l = 0; l < k; ++l) {
+            sum += a[plain_a ? i + l * lda : l + i * lda] * b[plain_b ? l + j * ldb : j + l * ldb];
+          }
+          c[i + j * ldc] = alpha * sum + (beta == 0 ? 0 : beta * c[i + j * ldc]);
         }
-        c[i + j * ldc] = alpha * sum + (beta == 0 ? 0 : beta * c[i + j * ldc]);
       }
-    }
-  });
+    });
+  }
   return CUBLAS_STATUS_SUCCESS;
 }
 
