@@ -4,6 +4,7 @@
 #include <dren/engine/device.h>
 #include <dren/engine/parallel.h>
 #include <dren/nn/dren/cache/cache.h>
+#include <dren/nn/dren/recipe.h>
 
 #include <CLI/CLI.hpp>
 
@@ -13,10 +14,27 @@
 namespace dren {
 namespace {
 
-/// What follows the equals sign: all between the outermost quotes, or else all before a comment.
+/// What follows the equals sign, without any comment. A quoted value ends at the first such quote that has nothing but
+/// a comment after it.
 std::string_view config_value(std::string_view rest) {
-  const bool is_quoted = (rest.starts_with('\'') || rest.starts_with('"')) && rest.rfind(rest.front()) > 0;
-  return is_quoted ? rest.substr(1, rest.rfind(rest.front()) - 1) : trimmed(rest.substr(0, rest.find(" #")));
+  if (rest.starts_with('\'') || rest.starts_with('"')) {
+    for (size_t end = 0; (end = rest.find(rest.front(), end + 1)) != rest.npos;) {
+      const std::string_view after = trimmed(rest.substr(end + 1));
+      if (after.empty() || after.starts_with('#')) return rest.substr(1, end - 1);
+    }
+  }
+  return trimmed(rest.substr(0, std::min(rest.find(" #"), rest.find("\t#"))));
+}
+
+/// A setting's help, with its default, and any other that another recipe has.
+std::string help_of(const Setting& setting, const Settings& defaults) {
+  const std::string usual = setting.get(defaults);
+  std::string values = usual;
+  for (const Recipe* recipe : recipes()) {
+    const std::string own = setting.get(recipe->defaults({{"recipe", recipe->name}}).value_or(defaults));
+    if (own != usual && setting.name != "recipe") values += text("; ", recipe->name, ": ", own);
+  }
+  return values.empty() ? setting.help : text(setting.help, " [", values, "]");
 }
 
 /// Lines of `name = value`, also as Windows editors save them and with underscores in the names. CLI11's own reader
@@ -108,14 +126,15 @@ void Command::settings(SettingsText& given, const Settings& defaults, const std:
   app.set_config("--config", "", "Options as lines of 'name = value'; the command line overrides them")
       ->type_name("FILE");
   app.config_formatter(std::make_shared<ConfigFormat>(app));
-  for (const SettingOption& setting : setting_options(defaults)) {
+  for (const Setting& setting : all_settings()) {
     const std::string& name = setting.name;
+    const std::string help = help_of(setting, defaults);
     const auto turn = [&given, name](int64_t count) { given[name] = count > 0 ? "true" : "false"; };
     const auto set = [&given, name](const std::string& value) { given[name] = value; };
     CLI::Option* option =
         setting.value_name.empty()
-            ? app.add_flag_function(text("--", name, ",!--no-", name), turn, setting.help)
-            : app.add_option_function<std::string>("--" + name, set, setting.help)->type_name(setting.value_name);
+            ? app.add_flag_function(text("--", name, ",!--no-", name), turn, help)
+            : app.add_option_function<std::string>("--" + name, set, help)->type_name(setting.value_name);
     option->group(unlisted.contains(name) ? "" : setting.group);
   }
 }
@@ -157,6 +176,8 @@ void Command::parse() {
   require(precision == "fast" || precision == "exact", "--precision: '", precision, "' is not one of fast|exact");
   set_thread_count(parser_->threads);
 }
+
+std::filesystem::path Command::config_file() const { return parser_->app.get_config_ptr()->as<std::string>(); }
 
 std::filesystem::path Command::cache_folder() const {
   return parser_->cache.empty() ? default_cache_folder().string() : parser_->cache;

@@ -57,6 +57,8 @@ class Command {
   /// picks a GPU.
   Resources resources(const Peers& peers = {}, int local_rank = 0) const;
   std::filesystem::path cache_folder() const;
+  /// After settings() and parse(). Empty if none was named.
+  std::filesystem::path config_file() const;
 
  private:
   struct Parser;

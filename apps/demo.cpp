@@ -2,8 +2,8 @@
 #include <dren/apps/pages.h>
 #include <dren/apps/terminal.h>
 #include <dren/data/textures.h>
+#include <dren/nn/dren/backbones.h>
 #include <dren/nn/dren/run/inputs.h>
-#include <dren/nn/dren/trunk.h>
 #include <dren/weights/pretrained.h>
 
 #include <iomanip>
@@ -67,7 +67,8 @@ void demo_command(Command& command) {
 
   const Model model = Model::load(run, *resources.backend, resources.precision);
   const Dataset images = gather_inputs({folder / "new"});
-  print("\n" + outcome.summary + placed_table(model, images, model.predict_all(images)) + guide_to_files(run, true));
+  print("\n" + outcome.summary + placed_table(model, images, model.predict_all(images)) +
+        guide_to_files(run, false, true));
 }
 
 }  // namespace dren

@@ -15,6 +15,7 @@ void embed_command(Command& command) {
   std::vector<std::string> inputs;
   std::string out;
   bool features = false;
+  bool overwrite = false;
   bool skip_bad = false;
   bool no_thumbnails = false;
   command.example("dren embed run new-photos --out placed.csv");
@@ -22,7 +23,8 @@ void embed_command(Command& command) {
   command.required("RUN", run, "A run folder or its model.safetensors");
   command.required("IMAGES_OR_FOLDERS", inputs, "Images, folders or CSV lists; or feature tables");
   command.option("--out FILE", out, "A .csv, .npy or .html file; by default CSV is printed");
-  command.flag("--features", features, "Write the trunk's averaged last map instead");
+  command.flag("--features", features, "Write the trunk's embeddings instead");
+  command.flag("--overwrite", overwrite, "Replace a table or a page there even if embed did not write it");
   command.flag("--skip-bad", skip_bad, "Go on without the files that cannot be read");
   command.flag("--no-thumbnails", no_thumbnails, "Keep pictures out of an .html file");
   command.computes();
@@ -33,10 +35,6 @@ void embed_command(Command& command) {
           "' does not end in .csv, .npy or .html");
   require(!features || format != ".html", "--features: they go into a .csv or .npy file");
   require(!is_file_of_a_run(out), "--out: '", out, "' belongs to a run; choose another name");
-  for (const std::string& input : inputs) {
-    std::error_code missing;
-    require(!std::filesystem::equivalent(input, out, missing), "--out: '", out, "' is one of the inputs");
-  }
   const MpiJob job;
   const Resources resources = job.resources(command);
   const bool writes = resources.peers.rank == 0;
@@ -45,6 +43,14 @@ void embed_command(Command& command) {
 
   const Model model = Model::load(run, *resources.backend, resources.precision);
   Dataset data = gather_inputs({inputs.begin(), inputs.end()}, resources.progress);
+  require_not_among(out, data.sources);
+  require_not_among(out, {inputs.begin(), inputs.end()});
+  require_not_among(out, {run});
+  if (!overwrite && format != ".npy" && std::filesystem::is_regular_file(out)) {
+    const std::string earlier = read_file(out, report_byte_limit);
+    require(earlier.empty() || is_output_of_embed(earlier), "--out: '", out,
+            "' is there already, and embed did not write it; choose another name, or add --overwrite to replace it");
+  }
   const bool is_page = format == ".html";
   const Predictions predictions = model.predict_all(
       data, {features || is_page, resources.progress, resources.peers, is_page && !no_thumbnails, skip_bad});

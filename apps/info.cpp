@@ -38,12 +38,14 @@ void show_model(const Model& model, bool json) {
   std::string classes = joined(model.classes(), ", ");
   std::ranges::replace(classes, '\n', ' ');  // The rest of such a name would be read as a setting.
   std::string lines = text("# Trained on ", samples,
-                           model.shape().table ? text(" rows of ", model.shape().averages, " features") : " images",
+                           model.takes_tables() ? text(" rows of ", model.shape().pooled, " features") : " images",
                            "\n# ", model.classes().size(), " classes: ", classes, "\n");
-  for (const SettingOption& option : setting_options()) {
+  for (const Setting& option : all_settings()) {
     const auto setting = settings.find(option.name);
     if (setting == settings.end() || setting->second.empty()) continue;
-    const bool is_free_text = option.name == "group-by" || option.name == "weights";
+    const bool is_free_text =
+        setting->second.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.+-") != std::string::npos ||
+        option.name == "weights";
     lines += option.name + " = " + (is_free_text ? "'" + setting->second + "'" : setting->second) + "\n";
     members.emplace_back(*setting);
   }

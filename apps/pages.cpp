@@ -3,9 +3,12 @@
 #include <dren/nn/dren/run/outputs.h>
 
 #include <algorithm>
+#include <regex>
 
 namespace dren {
 namespace {
+
+constexpr const char* placed_title = "New samples on the map";
 
 Report::Point point_of(const Item& item, const Predictions& predictions, int64_t row) {
   // Pages get passed on, so of a path that leaves the data's folder they keep only the end.
@@ -20,8 +23,8 @@ Report::Point point_of(const Item& item, const Predictions& predictions, int64_t
 
 std::string description(const Model& model) {
   const Settings& settings = model.settings();
-  return text(settings.recipe == "paper" ? "The paper's recipe" : "The anchored recipe", " on ",
-              model.shape().table ? "a feature table" : settings.backbone, settings.histogram ? " with histograms" : "",
+  return text(recipe_of(settings).title, " on ", model.takes_tables() ? "a feature table" : settings.backbone,
+              settings.histogram ? " with histograms" : "",
               settings.encoder ? "" : ", with no encoder: the first 16 features");
 }
 
@@ -46,16 +49,16 @@ Report report_of(const Run& run, bool pictures) {
   const Dataset& data = run.workload.data;
   Report report = {
       .title = data.name,
-      .subtitle = description(run.model) + ". " + run.partition.description,
+      .subtitle = description(run.model) + ". " + run.fold.description,
       .noun = data.is_table() ? "row" : "image",
       .classes = run.model.classes(),
       .coordinates = drawn(run.model, run.predictions.z),
-      .features = [&run](std::span<const int32_t> points) { return run.workload.features.last_block(points); },
+      .features = [&run](std::span<const int32_t> points) { return run.predictions.inputs.embeddings(points); },
       .history = curves(run.history)};
-  const std::vector<Split> splits = run.splits();
+  const std::vector<Split>& splits = run.fold.sides;
   for (int64_t i = 0; i < data.size(); ++i) {
     Report::Point& point = report.points.emplace_back(point_of(data.items[i], run.predictions, i));
-    point.label = run.partition.labels[i];
+    point.label = run.fold.labels[i];
     if (splits[i] == Split::validation) point.split = Report::Split::validation;
     if (splits[i] == Split::test) point.split = Report::Split::test;
   }
@@ -72,7 +75,7 @@ Report report_of(const Run& run, bool pictures) {
 
 Report report_of(const Model& model, const Dataset& data, const Predictions& predictions) {
   Report report = {
-      .title = "New samples on the map",
+      .title = placed_title,
       .subtitle = description(model),
       .noun = data.is_table() ? "row" : "image",
       .classes = model.classes(),
@@ -104,14 +107,32 @@ RunFolderOptions with_pages(bool overwrite, bool pictures) {
   return {overwrite, pages, pictures};
 }
 
-std::string guide_to_files(const std::filesystem::path& folder, bool pictures) {
-  return text("\nIn ", folder.string(), ":\n",
-              "  report.html        the map, to open in a browser; map.svg is the same as a figure\n"
-              "  embedding.csv      each sample's place, predicted class, confidence and novelty\n"
-              "  suspects.csv       the labels to check, the most doubtful first\n"
-              "  model.safetensors  the whole model, for 'dren embed'\n",
-              pictures ? "Only report.html holds pictures of your images; mind that before you pass it on.\n"
-                       : "None of these files holds pictures.\n");
+std::string guide_to_files(const std::filesystem::path& folder, bool is_table, bool pictures) {
+  return text(
+      "\nIn ", folder.string(), ":\n",
+      "  report.html        the map, to open in a browser; map.svg is the same as a figure\n"
+      "  embedding.csv      each sample's place, predicted class, confidence and novelty\n"
+      "  suspects.csv       the labels to check, the most doubtful first\n"
+      "  model.safetensors  the whole model, for 'dren embed'\n"
+      "Before you pass them on:\n"
+      "  report.html holds ",
+      pictures ? "pictures of your images, and their" : "no pictures, but it does hold",
+      " names, labels and groups.\n"
+      "  The CSV files hold names and labels; embedding.csv has a list's other columns too.\n",
+      is_table ? "  model.safetensors holds class names, headings and statistics, but no row.\n"
+                 "  baseline.safetensors and test.safetensors hold rows of your table.\n"
+               : "  model.safetensors and test.safetensors hold features of your images, but no pictures or paths.\n");
+}
+
+bool is_output_of_embed(std::string_view bytes) {
+  if (bytes.starts_with("<!")) return bytes.find(text(R"("title":")", placed_title, '"')) != std::string_view::npos;
+  std::istringstream header(std::string(bytes.substr(0, bytes.find('\n'))));
+  std::string others;  // The headings, apart from the numbered ones.
+  for (std::string heading; std::getline(header, heading, ',');) {
+    static const std::regex numbered("[zf][0-9]+");
+    others += std::regex_match(heading, numbered) ? (others.ends_with("#,") ? "" : "#,") : heading + ",";
+  }
+  return others == "path,#," || others == "path,#,predicted,confidence,novelty,";
 }
 
 }  // namespace dren

@@ -16,7 +16,10 @@ Report report_of(const Model& model, const Dataset& data, const Predictions& pre
 /// Has train_into() write report.html and map.svg too.
 RunFolderOptions with_pages(bool overwrite = false, bool pictures = true);
 
-/// The closing lines of a run: which file is for what.
-std::string guide_to_files(const std::filesystem::path& folder, bool pictures);
+/// The closing lines of a run: which file is for what, and what each gives away.
+std::string guide_to_files(const std::filesystem::path& folder, bool is_table, bool pictures);
+
+/// Whether `bytes` are a page of new samples or, by its header, a table that `embed` wrote.
+bool is_output_of_embed(std::string_view bytes);
 
 }  // namespace dren

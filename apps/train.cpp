@@ -30,11 +30,13 @@ void train_command(Command& command) {
   const Settings settings = Settings::parse(given);
   const Resources resources = command.resources();
   Dataset dataset = open_dataset(data, {settings.group_by, labels}, resources.progress);
-  const bool pictures = !no_thumbnails && !dataset.is_table();
+  dataset.sources.push_back(command.config_file());
+  const bool is_table = dataset.is_table();
+  const bool pictures = !no_thumbnails && !is_table;
   const RunOutcome outcome = train_into(out, std::move(dataset), settings, resources, with_pages(overwrite, pictures));
   if (outcome.done_before) resources.progress.note("This run is already done; --overwrite would train it again.");
   clear_progress();
-  std::cout << (json ? outcome.metrics : printable("\n" + outcome.summary + guide_to_files(out, pictures)));
+  std::cout << (json ? outcome.metrics : printable("\n" + outcome.summary + guide_to_files(out, is_table, pictures)));
 }
 
 }  // namespace dren

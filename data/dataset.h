@@ -1,10 +1,6 @@
 #pragma once
 
 // What a user points dren at: a folder, a list of images or a table of features.
-//
-//   Dataset dataset = open_dataset(path, {}, progress);
-//   inspect_images(dataset, false, progress);
-//   const Partition partition = split_dataset(dataset, {}, progress);
 
 #include <dren/data/image.h>
 #include <dren/data/io/sha256.h>
@@ -35,8 +31,8 @@ struct Item {
   Split split = Split::none;  ///< The side that the user gave it. The one that it ends up on is in a Partition.
   uint32_t test_folds = 0;    ///< Bit f - 1 is set if the data set's official fold f tests on it.
 
-  Digest file_digest = {};  ///< Of the image file's bytes. Set by hash_images() or inspect_images().
-  ImageSummary summary;     ///< Set by inspect_images(). A table's rows have their `content` from the start.
+  Digest file_digest = {};  ///< Of the image file's bytes. Set by open_job().
+  ImageSummary summary;     ///< Set by load_workload(). A table's rows have their `content` from the start.
 
   /// The user's other cells, as text: one for each of the data set's `metadata_headings`.
   std::vector<std::string> metadata;
@@ -98,17 +94,6 @@ Dataset open_dataset(const std::filesystem::path& path, const DatasetOptions& op
 
 /// Every image in or below a folder, whatever the layout, as sorted relative paths.
 std::vector<std::string> find_images(const std::filesystem::path& folder, const Progress& progress = {});
-
-/// Fills in the digest of each image whose header can be read, and returns whether that is all of them.
-bool hash_images(Dataset& dataset, const Progress& progress = {});
-
-/// The bytes of an image, which must still be those that were hashed.
-MappedFile open_item(const Dataset& dataset, int64_t item);
-
-/// Decodes each image that has no summary yet, on all threads, and fills that in. Throws one InputError that lists all
-/// the unreadable files; with `skip_bad` it drops them instead, with a note for each, and returns where they were.
-/// It does nothing to a table.
-std::vector<int64_t> inspect_images(Dataset& dataset, bool skip_bad = false, const Progress& progress = {});
 
 /// Removes the elements at the rising `positions`.
 template <class Element>

@@ -11,10 +11,14 @@
 namespace dren {
 namespace {
 
-using Rows = std::vector<int64_t>;
+using Items = std::vector<int64_t>;
 
-Rows rows_on(const std::vector<Split>& sides, std::initializer_list<Split> wanted) {
-  Rows rows;
+bool brings_a_split(const Dataset& dataset) {
+  return std::ranges::any_of(dataset.items, [](const Item& item) { return item.split != Split::none; });
+}
+
+Items rows_on(const std::vector<Split>& sides, std::initializer_list<Split> wanted) {
+  Items rows;
   for (int64_t row = 0; row < std::ssize(sides); ++row) {
     if (std::ranges::count(wanted, sides[row]) > 0) rows.push_back(row);
   }
@@ -22,8 +26,8 @@ Rows rows_on(const std::vector<Split>& sides, std::initializer_list<Split> wante
 }
 
 /// For each of `rows`, the position among them of the first that is joined to it, through copies and perhaps groups.
-Rows find_units(const Dataset& dataset, const Rows& rows, bool with_groups) {
-  Rows parent(rows.size());
+Items find_units(const Dataset& dataset, const Items& rows, bool with_groups) {
+  Items parent(rows.size());
   std::iota(parent.begin(), parent.end(), 0);
   const auto root = [&](int64_t i) {
     while (parent[i] != i) i = parent[i] = parent[parent[i]];
@@ -44,7 +48,7 @@ Rows find_units(const Dataset& dataset, const Rows& rows, bool with_groups) {
   return parent;
 }
 
-std::vector<std::string> classes_among(const Dataset& dataset, const Rows& rows) {
+std::vector<std::string> classes_among(const Dataset& dataset, const Items& rows) {
   std::set<std::string_view> names;
   for (const int64_t row : rows) names.insert(dataset.items[row].label);
   names.erase("");
@@ -53,7 +57,7 @@ std::vector<std::string> classes_among(const Dataset& dataset, const Rows& rows)
   return classes;
 }
 
-std::vector<int32_t> labels_of(const Dataset& dataset, const Rows& rows, const std::vector<std::string>& classes) {
+std::vector<int32_t> labels_of(const Dataset& dataset, const Items& rows, const std::vector<std::string>& classes) {
   std::unordered_map<std::string_view, int32_t> index_of;
   for (const std::string& name : classes) index_of.emplace(name, index_of.size());
   std::vector<int32_t> labels;
@@ -86,13 +90,8 @@ class Splitter {
   /// Returns the share that was drawn, or 0 if the data brought its own test set.
   double choose_test() {
     const int fold = options_.fold;
-    const bool given = std::ranges::any_of(dataset_.items, [](const Item& item) { return item.split != Split::none; });
+    const bool given = brings_a_split(dataset_);
     const double fraction = options_.test_fraction.value_or(0.2);
-    require(fraction >= 0 && fraction < 1, "--test-fraction ", fraction, ": it must be at least 0 and below 1");
-    require(fold >= 0 && fold <= dataset_.folds(), "--fold ", fold, ": this data has folds 1 to ", dataset_.folds());
-    require(fold == 0 || !options_.test_fraction, "--fold: it cannot be combined with --test-fraction");
-    require(fold == 0 || !given, "--fold: this data brings its own split, and so has no folds");
-
     if (fold > 0 || (dataset_.layout == Layout::dtd && !options_.test_fraction)) {
       take_fold(std::max(fold, 1));
       return 0;
@@ -114,10 +113,10 @@ class Splitter {
         if ((dataset_.items[row].test_folds >> (fold - 1) & 1) != 0) sides[row] = Split::test;
       }
     } else {
-      const Rows rows = rows_on(sides, {Split::train});
+      const Items rows = rows_on(sides, {Split::train});
       const std::vector<std::string> classes = classes_among(dataset_, rows);
       const std::vector<int32_t> labels = labels_of(dataset_, rows, classes);
-      const Rows units = find_units(dataset_, rows, true);
+      const Items units = find_units(dataset_, rows, true);
       const std::vector<int> folds = assign_folds(labels, units, dataset_.folds(), options_.seed);
       std::vector<bool> scored(rows.size(), classes.empty());
       for (const int64_t row : rows) scored[units[row]] = scored[units[row]] || labels[row] >= 0;
@@ -134,7 +133,6 @@ class Splitter {
     for (int64_t row = 0; row < dataset_.size(); ++row) {
       if (dataset_.items[row].split != Split::none) sides[row] = dataset_.items[row].split;
     }
-    require(has(Split::train), "the given split has nothing to train on; --test-fraction 0.2 draws a new one");
     if (has(Split::validation) && !has(Split::test)) {
       origin = "as given, with val as the test set";
       std::ranges::replace(sides, Split::validation, Split::test);
@@ -142,7 +140,7 @@ class Splitter {
   }
 
   void draw(Split side, double share, bool with_groups) {
-    const Rows rows = rows_on(sides, {Split::train});
+    const Items rows = rows_on(sides, {Split::train});
     const uint64_t seed = options_.seed * 4 + static_cast<uint64_t>(side);
     const std::vector<bool> drawn = draw_share(labels_of(dataset_, rows, classes_among(dataset_, rows)),
                                                find_units(dataset_, rows, with_groups), share, seed);
@@ -153,8 +151,8 @@ class Splitter {
 
   /// Moves the items of a held-out side that have a copy, or one of their group, on a side that is learnt from.
   void set_aside_leaks(Split side, Split destination, bool with_groups) {
-    const Rows rows = rows_on(sides, {Split::train, Split::validation, side});
-    const Rows units = find_units(dataset_, rows, with_groups);
+    const Items rows = rows_on(sides, {Split::train, Split::validation, side});
+    const Items units = find_units(dataset_, rows, with_groups);
     std::vector<bool> learnt(rows.size());
     for (size_t i = 0; i < rows.size(); ++i) learnt[units[i]] = learnt[units[i]] || sides[rows[i]] != side;
     std::vector<std::string> moved;
@@ -177,8 +175,8 @@ class Splitter {
   const Progress& progress_;
 };
 
-void note_copies(const Dataset& dataset, const Rows& all, const Progress& progress) {
-  const Rows first_copy = find_units(dataset, all, false);
+void note_copies(const Dataset& dataset, const Items& all, const Progress& progress) {
+  const Items first_copy = find_units(dataset, all, false);
   std::unordered_map<int64_t, const Item*> first_labelled;
   constexpr int64_t most_listed = 100;
   int64_t copies = 0;
@@ -198,68 +196,75 @@ void note_copies(const Dataset& dataset, const Rows& all, const Progress& progre
 }
 
 void note_missing_classes(const Dataset& dataset, const Partition& partition, const Progress& progress) {
-  const std::vector<std::string> tested = classes_among(dataset, partition.test);
+  const Items test = rows_on(partition.sides, {Split::test});
+  const std::vector<std::string> tested = classes_among(dataset, test);
   std::vector<std::string> unseen;
   std::vector<std::string> untested;
   std::ranges::set_difference(tested, partition.classes, std::back_inserter(unseen), naturally_before);
   std::ranges::set_difference(partition.classes, tested, std::back_inserter(untested), naturally_before);
   if (!unseen.empty()) progress.note("Only in the test set, and so unseen by the model: ", some_of(unseen, 10));
-  if (!untested.empty() && !partition.test.empty()) progress.note("Not in the test set: ", some_of(untested, 10));
+  if (!untested.empty() && !test.empty()) progress.note("Not in the test set: ", some_of(untested, 10));
 }
 
 std::string describe(const Dataset& dataset, const SplitOptions& options, const Partition& partition) {
   std::unordered_set<std::string_view> groups;
   bool grouped = false;
   for (const Item& item : dataset.items) grouped |= !item.group.empty() && !groups.insert(item.group).second;
+  const auto count = [&](Split side) { return std::ranges::count(partition.sides, side); };
   return text("Split by ",
               grouped              ? "group"
               : dataset.is_table() ? "row"
                                    : "image",
               grouped && options.validate_by_image ? " (validation by image)" : "", ": ",
-              with_commas(partition.train.size()), " train, ", with_commas(partition.validation.size()),
-              " validation, ", with_commas(partition.test.size()), " test",
-              partition.left_out.empty() ? "" : text(", ", with_commas(partition.left_out.size()), " left out"));
+              with_commas(count(Split::train)), " train, ", with_commas(count(Split::validation)), " validation, ",
+              with_commas(count(Split::test)), " test",
+              count(Split::none) == 0 ? "" : text(", ", with_commas(count(Split::none)), " left out"));
 }
 
 }  // namespace
 
+std::vector<int32_t> Partition::rows(Split side) const {
+  const Items items = rows_on(sides, {side});
+  return {items.begin(), items.end()};
+}
+
+void check_split(const Dataset& dataset, const SplitOptions& options) {
+  const int fold = options.fold;
+  const double fraction = options.test_fraction.value_or(0);
+  require(fraction >= 0 && fraction < 1, "--test-fraction ", fraction, ": it must be at least 0 and below 1");
+  require(fold >= 0 && fold <= dataset.folds(), "--fold ", fold, ": this data has folds 1 to ", dataset.folds());
+  require(fold == 0 || !options.test_fraction, "--fold: it cannot be combined with --test-fraction");
+  require(fold == 0 || !brings_a_split(dataset), "--fold: this data brings its own split, and so has no folds");
+  const auto trains = [](const Item& item) { return item.split == Split::none || item.split == Split::train; };
+  require(options.test_fraction || std::ranges::any_of(dataset.items, trains),
+          "the given split has nothing to train on; --test-fraction 0.2 draws a new one");
+}
+
 Partition split_dataset(const Dataset& dataset, const SplitOptions& options, const Progress& progress) {
+  check_split(dataset, options);
   const Splitter splitter(dataset, options, progress);
   const std::vector<Split>& sides = splitter.sides;
-  Partition partition{rows_on(sides, {Split::train}), rows_on(sides, {Split::validation}),
-                      rows_on(sides, {Split::test}), rows_on(sides, {Split::none})};
-  Rows all(dataset.size());
+  Partition partition = {sides};
+  Items all(dataset.size());
   std::iota(all.begin(), all.end(), 0);
-  const Rows learnt = rows_on(sides, {Split::train, Split::validation});
+  const Items learnt = rows_on(sides, {Split::train, Split::validation});
   partition.classes = classes_among(dataset, learnt);
   partition.labels = labels_of(dataset, all, partition.classes);
 
   // The units of what is learnt from are found, and numbered, without a look at the rest.
   partition.units = find_units(dataset, all, true);
   for (int64_t& unit : partition.units) unit += dataset.size();
-  const Rows learnt_units = find_units(dataset, learnt, true);
+  const Items learnt_units = find_units(dataset, learnt, true);
   for (size_t i = 0; i < learnt.size(); ++i) partition.units[learnt[i]] = learnt_units[i];
 
   partition.description = text(describe(dataset, options, partition), " (", splitter.origin, ")");
   progress.note(partition.description);
-  if (partition.test.empty() && options.test_fraction != 0.0 && !splitter.origin.starts_with("as given")) {
+  if (partition.rows(Split::test).empty() && options.test_fraction != 0.0 && !splitter.origin.starts_with("as given")) {
     progress.note("Nothing can be held out for a test: a class needs at least 3 images, in at least 2 groups");
   }
   note_copies(dataset, all, progress);
   note_missing_classes(dataset, partition, progress);
   return partition;
-}
-
-std::optional<SampleRange> training_range(const Dataset& dataset, const Partition& partition) {
-  std::optional<SampleRange> all;
-  for (const Rows* side : {&partition.train, &partition.validation}) {
-    for (const int64_t row : *side) {
-      const std::optional<SampleRange>& range = dataset.items[row].summary.range;
-      if (!range) continue;
-      all = all ? SampleRange{std::min(all->black, range->black), std::max(all->white, range->white)} : range;
-    }
-  }
-  return all && all->black < all->white ? all : std::nullopt;
 }
 
 }  // namespace dren

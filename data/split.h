@@ -19,14 +19,9 @@ struct SplitOptions {
 
 /// The side of each item. Under a given split, nothing here about training and validation depends on a test label.
 struct Partition {
-  /// Items, in rising order. Validation and test may be empty. Any of them may hold unlabelled items.
-  std::vector<int64_t> train;
-  std::vector<int64_t> validation;
-  std::vector<int64_t> test;
-  /// Items that a given split tests on, but that are copies of a training item or share its group. Place them, but
-  /// neither train on them nor score them.
-  std::vector<int64_t> left_out;
-
+  /// Validation and test may be empty, and any side may hold unlabelled items. Split::none marks the items that a given
+  /// split tests on but that are copies of a training item or share its group: place them, but do not score them.
+  std::vector<Split> sides;
   /// The labels met outside the test set, in natural order ("2" before "10").
   std::vector<std::string> classes;
   /// For each item, an index into `classes`; -1 if it has no label or one that only the test set has.
@@ -35,13 +30,16 @@ struct Partition {
   std::vector<int64_t> units;
   /// One line: "Split by group: 2,376 train, 1,188 validation, 1,188 test (fold 1 of 4)".
   std::string description;
+
+  /// The items on one side, in rising order.
+  std::vector<int32_t> rows(Split side) const;
 };
 
 /// Takes the split that the data brings, or draws a stratified 70/10/20. Notes the description, copies under two labels
-/// and classes that one side lacks. Copies are found only after inspect_images().
+/// and classes that one side lacks. It tells copies by their summaries.
 Partition split_dataset(const Dataset& dataset, const SplitOptions& options = {}, const Progress& progress = {});
 
-/// What the deep images among the training and validation items span; nothing if all have 8 bits.
-std::optional<SampleRange> training_range(const Dataset& dataset, const Partition& partition);
+/// Throws InputError if no split could meet the options, whatever the images turn out to hold.
+void check_split(const Dataset& dataset, const SplitOptions& options);
 
 }  // namespace dren

@@ -54,17 +54,6 @@ void mirror(Image& image) {
   }
 }
 
-/// Each channel's input for each of its 256 levels.
-constexpr auto normalised_levels = [] {
-  constexpr std::array<float, 3> mean = {0.485F, 0.456F, 0.406F};
-  constexpr std::array<float, 3> deviation = {0.229F, 0.224F, 0.225F};
-  std::array<std::array<float, 256>, 3> table{};
-  for (int c = 0; c < 3; ++c) {
-    for (int level = 0; level < 256; ++level) table[c][level] = (level / 255.F - mean[c]) / deviation[c];
-  }
-  return table;
-}();
-
 }  // namespace
 
 DecodeOptions Preprocessing::decoding() const {
@@ -85,8 +74,12 @@ Image training_view(const Image& image, const Preprocessing& preprocessing, Rand
   return view;
 }
 
-void normalise(const Image& view, std::span<float> input) {
+void normalise(const Image& view, std::span<float> input, std::array<float, 3> mean, std::array<float, 3> deviation) {
   require(input.size() == view.rgb.size(), "normalise: ", view.rgb.size(), " samples for ", input.size(), " inputs");
+  std::array<std::array<float, 256>, 3> normalised_levels{};
+  for (int c = 0; c < 3; ++c) {
+    for (int level = 0; level < 256; ++level) normalised_levels[c][level] = (level / 255.F - mean[c]) / deviation[c];
+  }
   const uint8_t* levels = view.rgb.data();
   for (size_t at = 0; at < input.size(); at += 3) {
     for (int c = 0; c < 3; ++c) input[at + c] = normalised_levels[c][levels[at + c]];

@@ -5,6 +5,7 @@
 #include <dren/data/image.h>
 #include <dren/engine/random.h>
 
+#include <array>
 #include <span>
 
 namespace dren {
@@ -33,8 +34,10 @@ Image test_view(const Image& image, const Preprocessing& preprocessing);
 /// and mirrored half of the time.
 Image training_view(const Image& image, const Preprocessing& preprocessing, Random random);
 
-/// Writes a view as a trunk's input, height x width x 3, with ImageNet's mean and deviation taken out.
-void normalise(const Image& view, std::span<float> input);
+/// Writes a view as a trunk's input, height x width x 3, with each colour's mean and deviation taken out. They are on a
+/// scale of 0 to 1, and by default ImageNet's.
+void normalise(const Image& view, std::span<float> input, std::array<float, 3> mean = {0.485F, 0.456F, 0.406F},
+               std::array<float, 3> deviation = {0.229F, 0.224F, 0.225F});
 
 /// The centre square of an image as a small JPEG.
 std::string thumbnail_jpeg(const Image& image, int side = 96, int quality = 65);

@@ -10,11 +10,22 @@ namespace {
 constexpr int64_t colours = 3;
 constexpr Window stem_pool = {.size = 3, .stride = 2, .padding = 1};
 
+ResNetOutputs outputs_for(const FeatureRequest& request) {
+  using Averages = ResNetOutputs::Averages;
+  return {request.map_stage > 0 ? std::vector{request.map_stage} : std::vector<int>{},
+          request.earlier_blocks ? Averages::every_block : Averages::last_block};
+}
+
 }  // namespace
 
 ResNetLayout ResNetLayout::named(std::string_view name) {
-  require(name == "resnet18" || name == "resnet50", "backbone: '", name, "' is neither resnet18 nor resnet50");
-  return name == "resnet18" ? resnet18() : resnet50();
+  static const std::map<std::string_view, ResNetLayout> layouts = {{"resnet18", {{2, 2, 2, 2}, false}},
+                                                                   {"resnet34", {{3, 4, 6, 3}, false}},
+                                                                   {"resnet50", {{3, 4, 6, 3}, true}},
+                                                                   {"resnet101", {{3, 4, 23, 3}, true}},
+                                                                   {"resnet152", {{3, 8, 36, 3}, true}}};
+  require(layouts.contains(name), "backbone: '", name, "' is not resnet18, 34, 50, 101 or 152");
+  return layouts.at(name);
 }
 
 Shape ResNetLayout::map_shape(int64_t size, int stage) const {
@@ -49,7 +60,7 @@ ResNet::Block::Block(const Scope& scope, int64_t channels, int64_t out_channels,
 }
 
 ResNet::ResNet(const Scope& scope, const ResNetLayout& layout)
-    : Module(scope), layout_(layout), stem_(scope / "conv1", scope / "bn1", colours, layout.width, 7, 2, true) {
+    : Trunk(scope), layout_(layout), stem_(scope / "conv1", scope / "bn1", colours, layout.width, 7, 2, true) {
   int64_t channels = layout.width;
   for (int stage = 1; stage <= ResNetLayout::stages; ++stage) {
     require(layout.blocks[stage - 1] >= 1, "resnet: stage ", stage, " has no blocks");
@@ -121,6 +132,27 @@ FrozenNetwork ResNet::freeze(int64_t height, int64_t width, const ResNetOutputs&
   Freezing freezing{.network = {.height = height, .width = width, .channels = colours}};
   freezing.network.outputs = walk(freezing, 0, outputs);
   return std::move(freezing.network);
+}
+
+Features ResNet::features(const Tensor& images, const FeatureRequest& request) const {
+  const std::vector<Tensor> outputs = (*this)(images, outputs_for(request));
+  if (request.map_stage == 0) return {concatenate(outputs, 1)};
+  return {concatenate({outputs.begin() + 1, outputs.end()}, 1), outputs.front()};
+}
+
+FeatureShape ResNet::feature_shape(int64_t size, const FeatureRequest& request) const {
+  int64_t of_every_block = 0;
+  for (int stage = 1; stage <= ResNetLayout::stages; ++stage) {
+    of_every_block += layout_.blocks[stage - 1] * layout_.channels(stage);
+  }
+  return {.pooled = request.earlier_blocks ? of_every_block : layout_.channels(),
+          .embedding = layout_.channels(),
+          .map = request.map_stage > 0 ? layout_.map_shape(size, request.map_stage) : Shape(),
+          .scaling = Scaling::activations};
+}
+
+std::optional<FrozenNetwork> ResNet::frozen(int64_t size, const FeatureRequest& request) const {
+  return freeze(size, size, outputs_for(request));
 }
 
 }  // namespace dren

@@ -2,6 +2,7 @@
 
 #include <dren/engine/frozen.h>
 #include <dren/nn/layers.h>
+#include <dren/nn/trunk.h>
 
 #include <array>
 #include <optional>
@@ -18,9 +19,9 @@ struct ResNetLayout {
   bool bottleneck = false;                        ///< Blocks of 1x1, 3x3 and 1x1 convolutions, instead of two 3x3.
   int64_t width = 64;                             ///< Of the first stage. Each later one doubles it.
 
-  static ResNetLayout resnet18() { return {{2, 2, 2, 2}, false}; }
-  static ResNetLayout resnet50() { return {{3, 4, 6, 3}, true}; }
-  /// "resnet18" or "resnet50"; any other name is an InputError.
+  static ResNetLayout resnet18() { return named("resnet18"); }
+  static ResNetLayout resnet50() { return named("resnet50"); }
+  /// "resnet" and a depth of 18, 34, 50, 101 or 152; any other name is an InputError.
   static ResNetLayout named(std::string_view name);
 
   int64_t channels(int stage = stages) const { return (width << (stage - 1)) * (bottleneck ? 4 : 1); }
@@ -41,7 +42,7 @@ struct ResNetOutputs {
 ///
 ///     const ResNet trunk(Scope::saved(from_pytorch(weights)), ResNetLayout::resnet18());
 ///     const PreparedNetwork fast(trunk.freeze(224, 224), cpu(), Precision::fast);
-class ResNet : public Module {
+class ResNet : public Trunk {
  public:
   ResNet(const Scope& scope, const ResNetLayout& layout);
 
@@ -53,6 +54,11 @@ class ResNet : public Module {
 
   /// What evaluation mode computes, as plain data that any back end can prepare.
   FrozenNetwork freeze(int64_t height, int64_t width, const ResNetOutputs& outputs = {}) const;
+
+  /// The embedding is the global average of the last map, and each earlier block gives its own.
+  Features features(const Tensor& images, const FeatureRequest& request) const override;
+  FeatureShape feature_shape(int64_t size, const FeatureRequest& request) const override;
+  std::optional<FrozenNetwork> frozen(int64_t size, const FeatureRequest& request) const override;
 
  private:
   /// The piece that the whole network is made of.

@@ -4,7 +4,6 @@
 #include <dren/data/io/sha256.h>
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -111,20 +110,10 @@ void complete(const Download& source, const fs::path& partial, const Progress& p
 
 }  // namespace
 
-Descriptor lock_folder(const fs::path& folder, const Progress& progress) {
-  Descriptor lock(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
-  while (flock(lock.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    progress.step("waiting for another download", 0, 0);
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
-  return lock;
-}
-
 void download(const Download& source, const fs::path& destination, const Progress& progress) {
   require(source.url.starts_with("https://") || source.url.starts_with("http://"), source.url,
           ": this is not an http or https address");
   const fs::path folder = fs::absolute(destination).parent_path();
-  create_folder(folder);
   const Descriptor turn = lock_folder(folder, progress);
   if (fs::exists(destination)) return;
   const fs::path partial = destination.string() + ".partial";

@@ -38,8 +38,4 @@ struct WrongFile : Error {
 /// Error, naming the address and the cause.
 void download(const Download& source, const std::filesystem::path& destination, const Progress& progress = {});
 
-/// Waits until nobody else is downloading into `folder`, and keeps others waiting for as long as the result lives. The
-/// system lifts the lock if the process dies.
-Descriptor lock_folder(const std::filesystem::path& folder, const Progress& progress);
-
 }  // namespace dren

@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 #include <random>
+#include <thread>
 
 namespace dren {
 namespace {
@@ -143,6 +144,17 @@ void create_folder(const fs::path& folder) {
   fs::create_directories(folder, error);
   errno = error.value();
   if (error) fail(folder, "create this folder");
+}
+
+Descriptor lock_folder(const fs::path& folder, const Progress& progress) {
+  for (int64_t tenths = 0;; ++tenths) {
+    create_folder(folder);  // Each time, since the lock's holder may remove it.
+    Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (flock(lock.number(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return lock;
+    if (tenths == 10) progress.note("Another process is writing to ", folder.string(), "; waiting for it to end.");
+    progress.step("Seconds spent waiting", tenths / 10, 0);
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
 }
 
 std::string environment(const char* name) {

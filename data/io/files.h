@@ -2,7 +2,7 @@
 
 // Reading whole files, and writing them so that no reader ever sees half of one.
 
-#include <dren/engine/error.h>
+#include <dren/engine/progress.h>
 
 #include <filesystem>
 #include <span>
@@ -103,6 +103,10 @@ void remove_abandoned_files(const std::filesystem::path& folder);
 
 /// Creates a folder and those above it, if need be. Throws InputError, naming it, if that fails.
 void create_folder(const std::filesystem::path& folder);
+
+/// Creates a folder, waits until no other process holds its lock, and holds that for as long as the result lives. The
+/// system lifts it if the process dies. Where a network file system has no locks, it does not wait.
+Descriptor lock_folder(const std::filesystem::path& folder, const Progress& progress);
 
 /// An environment variable's value; empty if it is not set.
 std::string environment(const char* name);

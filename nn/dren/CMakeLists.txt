@@ -5,15 +5,17 @@ target_link_libraries(dren_dren PUBLIC dren::nn dren::data dren::weights
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # The feature cache's key covers the code that computes features, so that no other build's values are ever served.
-file(GLOB_RECURSE code CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/engine/*.h ${PROJECT_SOURCE_DIR}/engine/*.c*
-     ${PROJECT_SOURCE_DIR}/data/codecs/*.cpp)
-foreach(source data/image data/resize data/views nn/resnet nn/dren/extraction nn/dren/trunk nn/dren/workload)
-  list(APPEND code ${PROJECT_SOURCE_DIR}/${source}.cpp)
+set(patterns engine/*.h engine/*.c* data/codecs/* data/hash.h data/io/bytes.h)
+foreach(name data/image data/resize data/views nn/layers nn/module nn/resnet nn/state nn/transformer nn/trunk nn/vit
+             nn/dren/extraction nn/dren/workload)
+  list(APPEND patterns ${name}.*)
 endforeach()
+list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
+file(GLOB_RECURSE code CONFIGURE_DEPENDS ${patterns})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${code})
 set(digest "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS}")
 foreach(source ${code})
   file(SHA256 ${source} part)
   string(SHA256 digest "${digest}${part}")
 endforeach()
-set_source_files_properties(extraction.cpp PROPERTIES COMPILE_DEFINITIONS DREN_FEATURE_CODE="${digest}")
+set_source_files_properties(workload.cpp PROPERTIES COMPILE_DEFINITIONS DREN_FEATURE_CODE="${digest}")

@@ -1,196 +1,290 @@
-// A frozen trunk gives one view of an image the same features in every epoch, fold and run, so they are computed once.
-
 #include <dren/data/io/bytes.h>
+#include <dren/data/io/files.h>
+#include <dren/engine/ops.h>
+#include <dren/engine/parallel.h>
 #include <dren/nn/dren/cache/cache.h>
-#include <dren/nn/dren/trunk.h>
-#include <dren/nn/dren/workload.h>
+#include <dren/nn/dren/extraction.h>
 
 #include <algorithm>
+#include <future>
 
 namespace dren {
 namespace {
 
-/// An image's summary, as it stands in front of the trunk's part of each record.
-struct StoredSummary {
-  uint64_t content = 0;
-  uint64_t deep = 0;
-  SampleRange range;
+/// Small enough for little memory on two cores, and large enough to fill a GPU, which comes with many.
+int64_t batch_size() { return std::clamp(16 * thread_count(), 32, 256); }
 
-  static StoredSummary of(const ImageSummary& summary) {
-    return {summary.content, summary.range.has_value(), summary.range.value_or(SampleRange())};
-  }
-  ImageSummary unpacked() const { return {content, deep != 0 ? std::optional(range) : std::nullopt}; }
-};
+bool is_finite(Half half) { return (half & 0x7c00) != 0x7c00; }
 
-/// The images that any of the peers lacks. All must work from one list, though their caches may differ.
-std::vector<int64_t> missing_anywhere(const std::vector<char>& present, const Peers& peers) {
-  const std::vector<std::string> all = peers.all_gather({present.begin(), present.end()});
-  std::vector<int64_t> missing;
-  for (int64_t i = 0; i < std::ssize(present); ++i) {
-    if (std::ranges::any_of(all, [&](const std::string& theirs) { return theirs.at(i) == 0; })) missing.push_back(i);
-  }
-  return missing;
-}
-
-/// Passes images through the trunk, or finds their records in the cache. A record holds the image's summary, its
-/// features and, for the test view, a thumbnail, so that a run with a warm cache decodes nothing.
-class Extraction {
+/// Fills in an extraction: from the cache where it can, and else a batch at a time from the trunk.
+class Pass {
  public:
-  Extraction(Workload& workload, const FrozenTrunk& trunk, const Settings& settings, const Resources& resources)
-      : workload_(workload),
-        trunk_(trunk),
-        settings_(settings),
-        resources_(resources),
-        cache_(resources.cache, resources.progress) {}
+  Pass(const Extractor& extractor, const ViewMaker& view, const ExtractOptions& options, Extraction& result)
+      : extractor_(extractor), view_(view), options_(options), peers_(options.peers), result_(result) {}
 
-  /// The test view, which also inspects the images. How to read a deep image depends on the training images' range,
-  /// so the first pass only summarises those, and a second one gives their features.
-  FeatureSet::View test_view() {
-    FeatureSet::View features(workload_.data.size());
-    workload_.thumbnails.resize(features.size());
-    const Preprocessing rangeless = preprocessing_of(settings_, resources_.precision, {});
-    pass(context(0), 0, features, [&](int64_t item) { return summarise_and_view(item, rangeless); });
-    const std::vector<int64_t> dropped = inspect_workload(workload_, settings_, resources_);
-    erase_at(features, dropped);
-    erase_at(workload_.thumbnails, dropped);
-    if (std::ranges::any_of(features, &std::vector<Half>::empty)) complete(0, features);
-    return features;
-  }
-
-  /// Fills in the empty rows of a view of inspected images.
-  void complete(int64_t view, FeatureSet::View& features) {
-    const std::optional<SampleRange>& range = workload_.preprocessing.range;
-    const std::string of_range = range ? text(std::hexfloat, range->black, ' ', range->white) : "of the type";
-    const std::optional<int64_t> draw = view == 0 ? std::nullopt : std::optional(view);
-    pass(context(view) + "; range " + of_range, view, features,
-         [&](int64_t item) { return workload_.view(item, draw, settings_.seed); });
+  void run() {
+    const std::vector<int32_t> missing = recall();
+    total_ = std::ssize(missing);
+    // After each chunk the results are shared and cached, so a crash loses little. Peers must agree on its size.
+    const int64_t chunk = peers_.count == 1 ? 8 * batch_size() : 256 * peers_.count;
+    for_each_batch(missing, chunk, [&](Rows images) {
+      compute(share_of(peers_.rank, images));
+      if (peers_.count > 1) exchange(images);
+      if (options_.cache != nullptr && !stopped(images)) store(images);
+    });
+    if (total_ > 0 && options_.report) options_.report(total_, total_);
   }
 
  private:
-  /// All that decides a record, besides the image's bytes and the range.
-  std::string context(int64_t view) const {
-    std::string context =
-        text("code ", DREN_FEATURE_CODE, "; weights ", hex(workload_.weights), "; on ", resources_.backend->name(),
-             resources_.precision == Precision::fast ? " fast" : " exact", "; size ", settings_.size, ' ',
-             settings_.fit, "; averages ", trunk_.shape().averages, ", map ", trunk_.shape().map);
-    if (view > 0) context += text("; view ", view, " of seed ", settings_.seed);
-    for (const std::string& codec : image_codecs()) context += "; " + codec;
-    return context;
+  std::span<Half> row(int64_t image) const {
+    const int64_t width = extractor_.shape().values();
+    return std::span(result_.features).subspan(image * width, width);
   }
 
-  /// An unreadable file is left without a summary, for inspect_images() to report.
-  Image summarise_and_view(int64_t item, const Preprocessing& how) const {
+  /// An image as bytes, for the cache and for other processes: its summary, whether it has features, and then either
+  /// those and its thumbnail, or any error.
+  std::string record_of(int64_t i) const {
+    static_assert(std::is_trivially_copyable_v<ImageSummary>);
+    const ExtractedImage& image = result_.images[i];
+    std::string record(bytes_of(std::span(&image.summary, 1)));
+    record += static_cast<char>(image.has_features);
+    return image.has_features ? record.append(bytes_of(row(i))) + image.thumbnail : record + image.error;
+  }
+
+  void take_record(int64_t i, std::string_view record) const {
+    ByteReader reader(record);
+    ExtractedImage& image = result_.images[i];
+    image = {reader.read<ImageSummary>(), reader.read<char>() != 0};
+    if (image.has_features) std::memcpy(row(i).data(), reader.take(row(i).size_bytes()).data(), row(i).size_bytes());
+    (image.has_features ? image.thumbnail : image.error) = reader.rest();
+  }
+
+  /// Takes what the cache has, and returns the images that any process still lacks: all must work from one list.
+  std::vector<int32_t> recall() const {
+    std::string present;
+    for (const ExtractedImage& image : result_.images) present += static_cast<char>(image.has_features);
+    if (options_.cache != nullptr) {
+      options_.cache->find(options_.context, options_.digests, [&](int64_t i, std::string_view record) {
+        take_record(i, record);
+        present[i] = 1;
+      });
+    }
+    const std::vector<std::string> everywhere = peers_.all_gather(present);
+    std::vector<int32_t> missing = rows_where(std::ssize(present), [&](int32_t i) {
+      return std::ranges::any_of(everywhere, [&](const std::string& theirs) { return theirs.at(i) == 0; });
+    });
+    // Files that could not even be opened go first, so that they stop a run before the trunk has worked for nothing.
+    if (!options_.digests.empty()) {
+      std::ranges::stable_partition(missing, [&](int32_t i) { return options_.digests[i] == Digest{}; });
+    }
+    return missing;
+  }
+
+  Rows share_of(int rank, Rows images) const {
+    const size_t begin = images.size() * rank / peers_.count;
+    return images.subspan(begin, images.size() * (rank + 1) / peers_.count - begin);
+  }
+
+  Image look_at(int64_t i) const {
+    ExtractedImage& image = result_.images[i];
     try {
-      if (workload_.data.items[item].file_digest == Digest{}) return {};
-      Image view;
-      const MappedFile file = open_item(workload_.data, item);
-      ImageSummary& summary = workload_.data.items[item].summary;
-      summary = summarise_image(file.bytes(), how.decoding(),
-                                [&](const Image& image) { view = dren::test_view(image, how); });
-      return summary.range ? Image() : view;
-    } catch (const InputError&) {
+      View view = view_(i);
+      image = {view.summary, !view.pixels.rgb.empty() && !stopped_};
+      if (!image.has_features) return {};
+      if (options_.thumbnails) image.thumbnail = thumbnail_jpeg(view.pixels);
+      return std::move(view.pixels);
+    } catch (const InputError& error) {
+      image = {.error = error.what()};
       return {};
     }
   }
 
-  void keep(int64_t item, std::string_view record, int64_t view, FeatureSet::View& features) const {
-    ByteReader reader(record);
-    workload_.data.items[item].summary = reader.read<StoredSummary>().unpacked();
-    if (reader.rest().empty()) return;
-    features[item] = trunk_.halves(reader.rest());
-    if (view == 0) workload_.thumbnails[item] = trunk_.thumbnail(reader.rest());
+  /// Whether the trunk has stopped, counting the errors among `images` too.
+  bool stopped(Rows images) {
+    const auto failed = [&](int32_t i) { return !result_.images[i].error.empty(); };
+    return stopped_ = stopped_ || (!options_.skip_bad && std::ranges::any_of(images, failed));
   }
 
-  /// Keeps what the cache has, and returns the items that are left to compute.
-  std::vector<int64_t> recall(const std::string& context, int64_t view, FeatureSet::View& features) {
-    std::vector<Digest> digests(features.size());
-    std::vector<char> present(features.size());
-    std::ranges::transform(workload_.data.items, digests.begin(), &Item::file_digest);
-    std::ranges::transform(features, present.begin(), [](const std::vector<Half>& row) { return !row.empty(); });
-    cache_.find(context, digests, [&](int64_t item, std::string_view record) {
-      keep(item, record, view, features);
-      present[item] = 1;
+  void compute(Rows images) {
+    std::future<void> running;
+    for_each_batch(images, batch_size(), [&](Rows batch) {
+      const Tensor input = extractor_.input(std::ssize(batch), [&](int64_t i) { return look_at(batch[i]); });
+      if (running.valid()) running.get();
+      if (options_.report) options_.report(std::min(done_, total_), total_);
+      done_ += std::ssize(batch) * peers_.count;
+      if (stopped(batch) || !input.defined()) return;
+      const auto run = [this, batch, input] { keep(batch, extractor_.features(input)); };
+      // A GPU works on this batch while the host decodes the next.
+      if (extractor_.on_host()) return run();
+      running = std::async(std::launch::async, run);
     });
-    return missing_anywhere(present, resources_.peers);
+    if (running.valid()) running.get();
   }
 
-  std::vector<std::string> records_of(std::span<const int64_t> items, int64_t view, const ViewMaker& make_view,
-                                      const std::function<void(int64_t)>& report) const {
-    return resources_.peers.share_out(std::ssize(items), [&](int64_t begin, int64_t end) {
-      std::vector<std::string> records =
-          trunk_(begin, end, [&](int64_t i) { return make_view(items[i]); }, view == 0, report);
-      for (int64_t i = begin; i < end; ++i) {
-        const StoredSummary summary = StoredSummary::of(workload_.data.items[items[i]].summary);
-        records[i - begin].insert(0, bytes_of(std::span(&summary, 1)));
-      }
-      return records;
-    });
-  }
-
-  /// It stops early at an unreadable file that will end the run.
-  void pass(const std::string& context, int64_t view, FeatureSet::View& features, const ViewMaker& make_view) {
-    const std::vector<int64_t> missing = recall(context, view, features);
-    const int64_t views = settings_.held_views();
-    const std::string stage = "Computing features" + (views > 1 ? text(", view ", view + 1, " of ", views) : "");
-    const int64_t total = std::ssize(missing);
-    const int64_t chunk = FrozenTrunk::chunk(resources_.peers.count);
-    for (int64_t first = 0; first < total; first += chunk) {
-      const auto items = std::span(missing).subspan(first, std::min(chunk, total - first));
-      const std::vector<std::string> records = records_of(items, view, make_view, [&](int64_t done) {
-        resources_.progress.step(stage, first + done * resources_.peers.count, total);
-      });
-      std::vector<ShardRecord> readable;
-      for (size_t i = 0; i < items.size(); ++i) {
-        keep(items[i], records[i], view, features);
-        const Item& item = workload_.data.items[items[i]];
-        if (item.summary.content != 0) readable.push_back({item.file_digest, records[i]});
-      }
-      cache_.insert(context, readable);
-      if (readable.size() < items.size() && !settings_.skip_bad) return;
+  void keep(Rows batch, std::span<const Half> features) const {
+    for (const int32_t i : batch) {
+      if (!result_.images[i].has_features) continue;
+      std::ranges::copy(features.first(row(i).size()), row(i).begin());
+      features = features.subspan(row(i).size());
     }
-    if (total > 0) resources_.progress.step(stage, total, total);
   }
 
-  Workload& workload_;
-  const FrozenTrunk& trunk_;
-  const Settings& settings_;
-  const Resources& resources_;
-  FeatureCache cache_;
-};
+  void exchange(Rows images) const {
+    std::string mine;
+    for (const int32_t i : share_of(peers_.rank, images)) {
+      const std::string record = record_of(i);
+      const uint64_t length = record.size();
+      mine.append(bytes_of(std::span(&length, 1))).append(record);
+    }
+    for (int rank = 0; const std::string& theirs : peers_.all_gather(mine)) {
+      ByteReader reader(theirs);
+      for (const int32_t i : share_of(rank++, images)) take_record(i, reader.take(reader.read<uint64_t>()));
+    }
+  }
 
-FeatureSet::FreshViews fresh_views(const Workload& workload, const std::shared_ptr<const FrozenTrunk>& trunk,
-                                   uint64_t seed) {
-  const auto images =
-      std::make_shared<const Workload>(Workload{.data = workload.data, .preprocessing = workload.preprocessing});
-  return [=](std::span<const int32_t> rows, int64_t epoch) {
-    return trunk->halves((*trunk)(0, std::ssize(rows), [&](int64_t i) { return images->view(rows[i], epoch, seed); }));
-  };
-}
+  void store(Rows images) const {
+    std::vector<std::string> records(images.size());
+    std::vector<ShardRecord> readable;
+    for (size_t at = 0; at < images.size(); ++at) {
+      const Digest& digest = options_.digests[images[at]];
+      if (digest == Digest{} || !result_.images[images[at]].error.empty()) continue;
+      records[at] = record_of(images[at]);
+      readable.push_back({digest, records[at]});
+    }
+    options_.cache->insert(options_.context, readable);
+  }
+
+  const Extractor& extractor_;
+  const ViewMaker& view_;
+  const ExtractOptions& options_;
+  const Peers& peers_;
+  Extraction& result_;
+  int64_t done_ = 0, total_ = 0;
+  bool stopped_ = false;
+};
 
 }  // namespace
 
-void extract_features(Workload& workload, const Settings& settings, const Resources& resources) {
-  Dataset& data = workload.data;
-  if (data.is_table()) {
-    workload.features = FeatureSet(Tensor::from(std::exchange(data.features, {}), {data.size(), data.columns}));
-    return;
-  }
-  workload.features = {};
-  const auto trunk =
-      std::make_shared<const FrozenTrunk>(*workload.trunk, settings, *resources.backend, resources.precision);
-  const int64_t view_count = settings.held_views();
-  const size_t bytes = view_count * data.size() * trunk->shape().width() * sizeof(Half);
-  require(bytes <= cpu().free_memory(), data.root.string(), ": the features of its ", data.size(), " images need ",
-          bytes >> 20, " MB of memory, and ", cpu().free_memory() >> 20,
-          " MB are free; --histogram and --views ask for the most");
+View view_of(const std::filesystem::path& file, const Preprocessing& preprocessing, const Digest& digest,
+             const std::optional<Random>& random) {
+  const auto opened = open_image(file);
+  return naming_file(file, [&] {
+    require(digest == Digest{} || digest == sha256(opened.bytes()), "it changed during the run");
+    View view;
+    if (random) {
+      with_image(opened.bytes(), preprocessing.decoding(),
+                 [&](const Image& image) { view.pixels = training_view(image, preprocessing, *random); });
+    } else {
+      view.summary = summarise_image(opened.bytes(), preprocessing.decoding(),
+                                     [&](const Image& image) { view.pixels = test_view(image, preprocessing); });
+    }
+    return view;
+  });
+}
 
-  Extraction extraction(workload, *trunk, settings, resources);
-  std::vector<FeatureSet::View> views;
-  views.push_back(extraction.test_view());
-  for (int64_t view = 1; view < view_count; ++view) extraction.complete(view, views.emplace_back(data.size()));
-  const bool fresh = settings.draws_views();
-  workload.features =
-      FeatureSet(trunk->shape(), std::move(views), fresh ? fresh_views(workload, trunk, settings.seed) : nullptr);
+std::vector<int64_t> Extraction::drop_empty() {
+  const int64_t width = std::ssize(features) / std::max<int64_t>(std::ssize(images), 1);
+  std::vector<int64_t> dropped;
+  for (int64_t i = 0; i < std::ssize(images); ++i) {
+    if (!images[i].has_features) {
+      dropped.push_back(i);
+    } else if (!dropped.empty()) {
+      std::copy_n(features.begin() + i * width, width, features.begin() + (i - std::ssize(dropped)) * width);
+    }
+  }
+  std::erase_if(images, [](const ExtractedImage& image) { return !image.has_features; });
+  features.resize(images.size() * width);
+  return dropped;
+}
+
+FeatureSet::Matrix Extraction::whole() && {
+  for (const ExtractedImage& image : images) require(image.error.empty(), image.error);
+  return std::move(features);
+}
+
+Extractor::Extractor(std::shared_ptr<const Trunk> trunk, int64_t size, const FeatureRequest& request, Backend& backend,
+                     Precision precision)
+    : trunk_(std::move(trunk)),
+      size_(size),
+      request_(request),
+      shape_(trunk_->feature_shape(size, request)),
+      backend_(&backend),
+      precision_(precision) {}
+
+std::shared_ptr<const Extractor> Extractor::with(std::shared_ptr<const Trunk> trunk) const {
+  return std::make_shared<Extractor>(std::move(trunk), size_, request_, *backend_, precision_);
+}
+
+Extraction Extractor::operator()(int64_t count, const ViewMaker& view, const ExtractOptions& options,
+                                 Extraction earlier) const {
+  earlier.images.resize(count);
+  earlier.features.resize(count * shape_.values());
+  Pass(*this, view, options, earlier).run();
+  return earlier;
+}
+
+Tensor Extractor::input(int64_t count, const std::function<Image(int64_t)>& view) const {
+  const PixelStatistics statistics = trunk_->pixel_statistics();
+  Tensor images = Tensor::empty({count, size_, size_, 3});
+  const size_t values = size_ * size_ * 3;
+  std::vector<char> viewed(count);
+  parallel_for(count, [&](int64_t i) {
+    const Image image = view(i);
+    viewed[i] = static_cast<char>(!image.rgb.empty());
+    if (viewed[i] != 0) normalise(image, {images.data() + i * values, values}, statistics.mean, statistics.deviation);
+  });
+  const std::vector<int32_t> kept = rows_where(count, [&](int32_t i) { return viewed[i] != 0; });
+  if (std::ssize(kept) == count) return images;
+  return kept.empty() ? Tensor() : rows_of(images, kept);
+}
+
+std::vector<Tensor> Extractor::outputs(const Tensor& input) const {
+  const NoGrad no_grad;
+  {
+    const std::scoped_lock lock(preparing_);
+    if (!plan_) {
+      if (const auto frozen = trunk_->frozen(size_, request_)) plan_.emplace(*frozen, *backend_, precision_);
+    }
+  }
+  if (plan_) return (*plan_)(input);
+  const auto [pooled, map] = trunk_->features(input.to(trunk_->backend()), request_);
+  return map.defined() ? std::vector{map, pooled} : std::vector{pooled};
+}
+
+FeatureSet::Matrix Extractor::features(const Tensor& input) const {
+  const int64_t count = input.size(0);
+  FeatureSet::Matrix matrix(count * shape_.values());
+  int64_t column = 0;
+  for (const Tensor& on_device : outputs(input)) {
+    const Tensor output = on_device.to(cpu());
+    const size_t width = output.count() / count;
+    column += static_cast<int64_t>(width);
+    require(column <= shape_.values(), "trunk: it gives more features than its feature_shape() says");
+    for (int64_t i = 0; i < count; ++i) {
+      to_half({output.data() + i * width, width}, &matrix[i * shape_.values() + column - width]);
+    }
+  }
+  require(column == shape_.values(), "trunk: it gives fewer features than its feature_shape() says");
+  require(std::ranges::all_of(matrix, is_finite), "--weights: they give features that are too large or not numbers");
+  return matrix;
+}
+
+Tensor ImageSource::input(Rows rows, std::optional<int64_t> draw) const {
+  return extractor->input(std::ssize(rows), [&](int64_t i) { return view(rows[i], draw).pixels; });
+}
+
+Features ImageSource::features(Rows rows, int64_t draw) const {
+  const auto make_view = [&](int64_t i) { return view(rows[i], draw); };
+  const int64_t count = std::ssize(rows);
+  return FeatureSet(extractor->shape(), (*extractor)(count, make_view).whole()).read(first_rows(count));
+}
+
+FeatureSet ImageSource::features_from(std::shared_ptr<const Trunk> trunk, int64_t count,
+                                      const Progress& progress) const {
+  const auto other = std::make_shared<ImageSource>(ImageSource{extractor->with(std::move(trunk)), view});
+  const auto report = [&](int64_t done, int64_t total) { progress.step("Computing features", done, total); };
+  Extraction extraction = (*other->extractor)(count, [&](int64_t i) { return view(i, {}); }, {.report = report});
+  return {other->extractor->shape(), std::move(extraction).whole(), {}, other};
 }
 
 }  // namespace dren

@@ -3,87 +3,54 @@
 #include <dren/nn/dren/features.h>
 
 namespace dren {
-namespace {
 
-using RecordOf = std::function<const std::vector<Half>&(int64_t position)>;
+Tensor embedding_of(const Tensor& pooled, const FeatureShape& shape) {
+  return shape.embedding == shape.pooled ? pooled : slice(pooled, 1, shape.pooled - shape.embedding, shape.pooled);
+}
 
-/// Widens one part of `count` records, which starts at `offset` and has the shape `part`, into one tensor.
-Tensor widen(int64_t count, const RecordOf& record, int64_t offset, Shape part, const Tensor& room = {}) {
+FeatureSet::FeatureSet(const Tensor& table)
+    : shape_{.pooled = table.size(1), .embedding = table.size(1)}, table_(table.to(cpu())) {}
+
+FeatureSet::FeatureSet(FeatureShape shape, Matrix test_view, std::vector<Matrix> random_views,
+                       std::shared_ptr<const ImageSource> source)
+    : shape_(std::move(shape)), source_(std::move(source)) {
+  random_views.insert(random_views.begin(), std::move(test_view));
+  views_ = std::make_shared<std::vector<Matrix>>(std::move(random_views));
+}
+
+int64_t FeatureSet::size() const { return views_ ? std::ssize(views_->front()) / shape_.values() : table_.size(0); }
+
+FeatureSet FeatureSet::through(std::shared_ptr<const Trunk> trunk) const {
+  FeatureSet result = *this;
+  result.table_trunk_ = std::move(trunk);
+  return result;
+}
+
+Tensor FeatureSet::widened(Rows rows, int64_t view, int64_t first_column, Shape part) const {
   const int64_t width = part.count();
-  part.insert(part.begin(), count);
-  const Tensor values = room.defined() && room.shape() == part ? room : Tensor::empty(part);
-  parallel_chunks(count, ceil_div(1 << 16, width), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i)
-      from_half(std::span(record(i)).subspan(offset, width), values.data() + i * width);
+  const int64_t stride = shape_.values();
+  part.insert(part.begin(), std::ssize(rows));
+  const Tensor values = Tensor::empty(part);
+  const std::span<const Half> matrix = (*views_)[view];
+  parallel_chunks(std::ssize(rows), ceil_div(1 << 16, width), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      from_half(matrix.subspan(rows[i] * stride + first_column, width), values.data() + i * width);
+    }
   });
   return values;
 }
 
-Features unpack(int64_t count, const RecordOf& record, const FeatureShape& shape, const Features& room = {}) {
-  return {widen(count, record, 0, {shape.averages}, room.averages),
-          shape.map.empty() ? Tensor() : widen(count, record, shape.averages, shape.map, room.map)};
+Features FeatureSet::read(Rows rows, int64_t view) const {
+  return {pooled(rows, view), shape_.map.empty() ? Tensor() : widened(rows, view, 0, shape_.map)};
 }
 
-RecordOf among(const FeatureSet::View& view, std::span<const int32_t> rows) {
-  return [&view, rows](int64_t i) -> const auto& { return view[rows[i]]; };
+Tensor FeatureSet::pooled(Rows rows, int64_t view) const {
+  if (views_) return widened(rows, view, shape_.map_values(), {shape_.pooled});
+  return table_trunk_ ? table_trunk_->features(rows_of(table_, rows), {}).pooled : rows_of(table_, rows);
 }
 
-}  // namespace
-
-Features Features::to(Backend& backend) const {
-  return {averages.defined() ? averages.to(backend) : Tensor(), map.defined() ? map.to(backend) : Tensor()};
-}
-
-Tensor last_block(const Tensor& averages, const FeatureShape& shape) {
-  if (shape.last_block == shape.averages) return averages;
-  return slice(averages, 1, shape.averages - shape.last_block, shape.averages);
-}
-
-FeatureSet::FeatureSet(const Tensor& table)
-    : shape_{.averages = table.size(1), .last_block = table.size(1), .table = true}, table_(table.to(cpu())) {}
-
-FeatureSet::FeatureSet(FeatureShape shape, std::vector<View> views, FreshViews fresh)
-    : shape_(std::move(shape)),
-      views_(std::make_shared<std::vector<View>>(std::move(views))),
-      fresh_(std::move(fresh)) {}
-
-int64_t FeatureSet::size() const { return shape_.table ? table_.size(0) : std::ssize(views_->front()); }
-
-FeatureSet FeatureSet::without_maps() const {
-  FeatureSet fewer = *this;
-  fewer.shape_.map = {};
-  return fewer;
-}
-
-Features FeatureSet::test_view(std::span<const int32_t> rows) const {
-  if (shape_.table) return {averages(rows)};
-  return unpack(std::ssize(rows), among(views_->front(), rows), shape_);
-}
-
-Features FeatureSet::training_view(std::span<const int32_t> rows, int64_t epoch, const Features& room) const {
-  if (shape_.table) return test_view(rows);
-  if (fresh_) {
-    const View view = fresh_(rows, epoch);
-    return unpack(std::ssize(rows), [&](int64_t i) -> const auto& { return view[i]; }, shape_, room);
-  }
-  return unpack(std::ssize(rows), among((*views_)[epoch % views_->size()], rows), shape_, room);
-}
-
-Tensor FeatureSet::averages(std::span<const int32_t> rows) const {
-  if (shape_.table) return rows_of(table_, rows);
-  return widen(std::ssize(rows), among(views_->front(), rows), 0, {shape_.averages});
-}
-
-Tensor FeatureSet::averages(std::span<const int32_t> rows, std::span<const int32_t> views) const {
-  if (shape_.table) return averages(rows);
-  const auto record = [&](int64_t i) -> const auto& { return (*views_)[views[i]][rows[i]]; };
-  return widen(std::ssize(rows), record, 0, {shape_.averages});
-}
-
-Tensor FeatureSet::last_block(std::span<const int32_t> rows) const {
-  if (shape_.table) return averages(rows);
-  return widen(std::ssize(rows), among(views_->front(), rows), shape_.averages - shape_.last_block,
-               {shape_.last_block});
+Tensor FeatureSet::embeddings(Rows rows) const {
+  return views_ ? widened(rows, 0, shape_.values() - shape_.embedding, {shape_.embedding}) : pooled(rows);
 }
 
 }  // namespace dren

@@ -1,17 +1,15 @@
 #pragma once
 
-#include <dren/data/dataset.h>
 #include <dren/nn/dren/novelty.h>
-#include <dren/nn/dren/recipe.h>
-#include <dren/nn/dren/resources.h>
-#include <dren/nn/resnet.h>
+#include <dren/nn/dren/workload.h>
 
 #include <filesystem>
 #include <optional>
 
 namespace dren {
 
-class FrozenTrunk;
+class Extractor;
+struct View;
 
 /// What a model says of one image.
 struct Prediction {
@@ -26,9 +24,10 @@ struct Predictions {
   Tensor z;
   std::vector<int32_t> labels;  ///< Positions in Model::classes(), or `unlabelled` if there are none.
   std::vector<float> confidence, novelty;
-  Tensor features;                      ///< If asked for: the global average of the trunk's last map.
+  Tensor features;                      ///< If asked for: the trunk's embeddings.
   std::vector<std::string> thumbnails;  ///< If asked for: a small JPEG of each image.
   std::vector<int64_t> skipped;         ///< The rising positions of the files that were left out, and so have no row.
+  FeatureSet inputs;                    ///< What they were made from, if that was a table or a FeatureSet.
 
   int64_t size() const { return std::ssize(labels); }
 };
@@ -48,7 +47,8 @@ struct TrainingMap {
   Tensor z;
   std::vector<int32_t> labels;
   std::vector<uint64_t> contents;  ///< Hashes by which to recognise them.
-  /// For the t-SNE baseline: the last block's averages and the labels of as many as t-SNE can take.
+  /// For the t-SNE baseline: the embeddings and labels of as many as t-SNE can take. A table's would be its very rows,
+  /// so those stay in the run folder, and are absent from a model that was loaded from its file alone.
   Tensor sample_features;
   std::vector<int32_t> sample_labels;
 };
@@ -62,18 +62,23 @@ struct TrainingMap {
 class Model {
  public:
   /// The version of the file format that save() writes. load() reads it and all before it.
-  static constexpr int format_version = 1;
+  static constexpr int format_version = 2;
   static constexpr const char* file_name = "model.safetensors";
+  static constexpr const char* baseline_name = "baseline.safetensors";
 
   struct Parts {
     Settings settings;
     std::vector<std::string> classes;
-    FeatureShape shape;
-    std::optional<ResNet> trunk;       ///< Absent if it was trained on a feature table.
+    ModelInput input;
+    std::shared_ptr<const Trunk> trunk;
     std::optional<SampleRange> range;  ///< For images of more than 8 bits.
     std::shared_ptr<const Head> head;
     std::shared_ptr<const Novelty> novelty;
     TrainingMap training;
+
+    // These are not saved.
+    std::vector<Epoch> history;
+    double validation_accuracy = NAN;
   };
 
   /// The head and the novelty score must be on `backend`.
@@ -82,10 +87,18 @@ class Model {
   /// From a model file or a run folder. Throws InputError, naming the file and the cause.
   static Model load(const std::filesystem::path& path, Backend& backend = cpu(), Precision precision = Precision::fast);
   void save(const std::filesystem::path& file) const;
+  /// Writes what save() keeps out of a table's model, under `baseline_name`.
+  void save_baseline(const std::filesystem::path& folder) const;
 
   const Settings& settings() const { return parts_->settings; }
   const std::vector<std::string>& classes() const { return parts_->classes; }
-  const FeatureShape& shape() const { return parts_->shape; }
+  const ModelInput& input() const { return parts_->input; }
+  /// Of the columns of the table that it was trained on, if that had any.
+  const std::vector<std::string>& headings() const { return input().headings; }
+  bool takes_tables() const { return input().columns > 0; }
+  const FeatureShape& shape() const;
+  const std::vector<Epoch>& history() const { return parts_->history; }
+  double validation_accuracy() const { return parts_->validation_accuracy; }
   const TrainingMap& training() const { return parts_->training; }
   /// The name of a predicted class; empty for `unlabelled`.
   std::string class_name(int32_t label) const { return label < 0 ? "" : classes()[label]; }
@@ -102,22 +115,22 @@ class Model {
   Predictions predict_all(const FeatureSet& features, const PredictOptions& options = {}) const;
 
   /// An image file as the trunk sees it.
-  Image view(const std::filesystem::path& file) const { return view_if(file, {}); }
+  Image view(const std::filesystem::path& file) const;
 
  private:
-  Image view(const Image& image) const;
-  Image view_if(const std::filesystem::path& file, const std::function<bool(const ImageSummary&)>& wanted) const;
-  Predictions predict_files(int64_t count, const std::function<std::filesystem::path(int64_t)>& file,
+  Preprocessing preprocessing() const;
+  Predictions predict_views(int64_t count, const std::function<View(int64_t)>& view,
                             const PredictOptions& options) const;
-  Predictions predict_views(int64_t count, const std::function<Image(int64_t)>& view,
-                            const PredictOptions& options) const;
-  Predictions predict_rows(const FeatureSet& features, std::span<const int32_t> rows, bool keep_features) const;
+  Predictions predict_rows(const FeatureSet& features, Rows rows, bool keep_features) const;
   Prediction only(const Predictions& predictions) const;
 
   std::shared_ptr<const Parts> parts_;
   Backend* backend_;
   Precision precision_;
-  std::shared_ptr<const FrozenTrunk> trunk_;
+  std::shared_ptr<const Extractor> extractor_;
 };
+
+/// Trains a model on the training side of `fold`.
+Model fit(const Workload& workload, const Fold& fold, const Settings& settings, const Resources& resources = {});
 
 }  // namespace dren

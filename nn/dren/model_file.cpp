@@ -1,11 +1,14 @@
 // model.safetensors, as docs/files.md describes it.
 
+#include <dren/data/hash.h>
 #include <dren/data/io/files.h>
+#include <dren/engine/parallel.h>
+#include <dren/nn/dren/backbones.h>
 #include <dren/nn/dren/model.h>
-#include <dren/nn/dren/trunk.h>
 #include <dren/weights/safetensors.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 
@@ -13,20 +16,46 @@ namespace dren {
 namespace {
 
 const std::string version_key = "dren.format";
+const std::string checksum_key = "dren.checksum";
 const std::string setting_prefix = "setting.";
 
-std::string class_key(size_t label) { return text("class.", label); }
+void write_list(Metadata& metadata, const std::string& name, const std::vector<std::string>& items) {
+  for (size_t i = 0; i < items.size(); ++i) metadata[text(name, '.', i)] = items[i];
+}
 
-Tensor index_tensor(const std::vector<int32_t>& values) { return Tensor::from_indices(values, {std::ssize(values)}); }
+std::vector<std::string> read_list(const Metadata& metadata, const std::string& name) {
+  std::vector<std::string> items;
+  while (metadata.contains(text(name, '.', items.size()))) items.push_back(metadata.at(text(name, '.', items.size())));
+  return items;
+}
+
+/// Of every tensor and all other metadata. It is there to catch damage, so a quick hash will do.
+std::string checksum(const TensorFile& file) {
+  const std::vector<std::pair<std::string, Tensor>> tensors(file.tensors.begin(), file.tensors.end());
+  std::vector<uint64_t> hashes(tensors.size());
+  parallel_for(std::ssize(tensors), [&](int64_t i) {
+    const auto& [name, tensor] = tensors[i];
+    const std::string_view bytes = tensor.element() == Element::index
+                                       ? bytes_of(std::span(tensor.index_data(), tensor.count()))
+                                       : bytes_of(std::span(tensor.data(), tensor.count()));
+    hashes[i] = content_hash(bytes, content_hash(text(name, tensor.shape())));
+  });
+  for (const auto& [key, value] : file.metadata) {
+    if (key != checksum_key) hashes.push_back(content_hash(value, content_hash(key)));
+  }
+  return text(std::hex, content_hash(bytes_of(hashes)));
+}
+
+NamedTensors baseline_state(const TrainingMap& training) {
+  return {{"training.sample_features", training.sample_features},
+          {"training.sample_labels", index_tensor(training.sample_labels)}};
+}
 
 NamedTensors state_of(const TrainingMap& training) {
   const Tensor contents = Tensor::empty({std::ssize(training.contents), 2}, cpu(), Element::index);
   std::memcpy(contents.index_data(), training.contents.data(), bytes_of(training.contents).size());
-  return {{"training.z", training.z},
-          {"training.labels", index_tensor(training.labels)},
-          {"training.contents", contents},
-          {"training.sample_features", training.sample_features},
-          {"training.sample_labels", index_tensor(training.sample_labels)}};
+  return {
+      {"training.z", training.z}, {"training.labels", index_tensor(training.labels)}, {"training.contents", contents}};
 }
 
 const Tensor& matrix(const NamedTensors& state, const std::string& name) {
@@ -44,23 +73,39 @@ std::vector<int32_t> labels(const NamedTensors& state, const std::string& name, 
 }
 
 TrainingMap training_map(const NamedTensors& state, int64_t classes) {
-  TrainingMap training = {.z = matrix(state, "training.z"),
-                          .sample_features = matrix(state, "training.sample_features")};
+  TrainingMap training = {.z = matrix(state, "training.z")};
   const int64_t count = training.z.size(0);
   training.labels = labels(state, "training.labels", count, classes);
-  training.sample_labels = labels(state, "training.sample_labels", training.sample_features.size(0), classes);
+  if (state.contains("training.sample_features")) {
+    training.sample_features = matrix(state, "training.sample_features");
+    training.sample_labels = labels(state, "training.sample_labels", training.sample_features.size(0), classes);
+  }
   const std::vector<int32_t> contents = find_tensor(state, "training.contents", {count, 2}, Element::index).indices();
   training.contents.resize(count);
   std::memcpy(training.contents.data(), contents.data(), bytes_of(contents).size());
   return training;
 }
 
-void check_version(const Metadata& metadata) {
+long checked_version(const Metadata& metadata) {
   const auto entry = metadata.find(version_key);
   const long version = entry == metadata.end() ? 0 : std::strtol(entry->second.c_str(), nullptr, 10);
   require(version >= 1, "it is not a model that dren has trained");
   require(version <= Model::format_version, "its format is version ", version, ", and this dren reads up to version ",
           Model::format_version, "; use a newer dren");
+  return version;
+}
+
+/// Adds what version 2 has and version 1 lacks, with the values that leave every result as it was.
+void upgrade_version_1(NamedTensors& state) {
+  for (const auto& [name, tensor] : state) {  // There is no checksum, but this much damage shows.
+    const auto is_finite = [](float value) { return std::isfinite(value); };
+    require(tensor.element() == Element::index || std::all_of(tensor.data(), tensor.data() + tensor.count(), is_finite),
+            "it is damaged: '", name, "' holds values that are not finite");
+  }
+  if (without_prefix("trunk", state).empty()) {
+    state[text("trunk.", TableTrunk::scales_name)] =
+        Tensor::full({matrix(state, "training.sample_features").size(1)}, 1);
+  }
 }
 
 Model::Parts parts_of(const TensorFile& file, Backend& backend) {
@@ -71,24 +116,25 @@ Model::Parts parts_of(const TensorFile& file, Backend& backend) {
     if (key.starts_with(setting_prefix)) settings[key.substr(setting_prefix.size())] = value;
   }
   parts.settings = Settings::parse(settings);
-  while (metadata.contains(class_key(parts.classes.size())))
-    parts.classes.push_back(metadata.at(class_key(parts.classes.size())));
+  parts.classes = read_list(metadata, "class");
   const int64_t classes = std::ssize(parts.classes);
   parts.training = training_map(state, classes);
 
-  if (NamedTensors trunk = without_prefix("trunk", state); !trunk.empty()) {
-    parts.trunk = saved_trunk(std::move(trunk), parts.settings.backbone);
-    parts.shape = feature_shape(parts.trunk->layout(), parts.settings);
+  const NamedTensors trunk = without_prefix("trunk", state);
+  if (trunk.contains(TableTrunk::scales_name)) {
+    parts.input = {trunk.at(TableTrunk::scales_name).count(), read_list(metadata, "heading")};
+    parts.trunk = std::make_shared<TableTrunk>(Scope::saved(trunk), parts.input.columns);
   } else {
-    parts.shape = FeatureSet(parts.training.sample_features).shape();
+    parts.trunk = backbone_named(parts.settings.backbone).from(trunk);
   }
+  const Recipe& recipe = recipe_of(parts.settings);
+  const FeatureShape shape = parts.trunk->feature_shape(parts.settings.size, recipe.input(parts.settings).request);
   if (state.contains("range")) {
     const std::vector<float> range = find_tensor(state, "range", {2}).values();
     parts.range = {range[0], range[1]};
   }
-  parts.head =
-      recipe_of(parts.settings).load(without_prefix("head", state), parts.shape, classes, parts.settings, backend);
-  parts.novelty = std::make_shared<Novelty>(without_prefix("novelty", state), parts.shape, backend);
+  parts.head = recipe.load(without_prefix("head", state), shape, classes, parts.settings, backend);
+  parts.novelty = std::make_shared<Novelty>(without_prefix("novelty", state), shape, backend);
   return parts;
 }
 
@@ -101,22 +147,37 @@ Model Model::load(const std::filesystem::path& path, Backend& backend, Precision
           ")");
   // A later version may hold tensors that this one cannot read, so the version comes first.
   const Metadata metadata = read_safetensors_metadata(file);
-  naming_file(file, [&] { check_version(metadata); });
-  const TensorFile contents = read_safetensors(file);
+  const long version = naming_file(file, [&] { return checked_version(metadata); });
+  TensorFile contents = read_safetensors(file);
+  naming_file(file, [&] {
+    if (version == 1) return upgrade_version_1(contents.tensors);
+    require(contents.metadata[checksum_key] == checksum(contents), "it is damaged: its checksum does not match");
+  });
+  if (is_folder && std::filesystem::exists(path / baseline_name)) {
+    contents.tensors.merge(read_safetensors(path / baseline_name).tensors);
+  }
   return {naming_file(file, [&] { return parts_of(contents, backend); }), backend, precision};
 }
 
 void Model::save(const std::filesystem::path& file) const {
-  Metadata metadata = {{version_key, text(format_version)}};
+  TensorFile contents = {state_of(training()), {{version_key, text(format_version)}}};
+  auto& [state, metadata] = contents;
   for (const auto& [name, value] : settings().to_text()) metadata[setting_prefix + name] = value;
-  for (size_t label = 0; label < classes().size(); ++label) metadata[class_key(label)] = classes()[label];
+  write_list(metadata, "class", classes());
+  write_list(metadata, "heading", headings());
 
-  NamedTensors state = state_of(training());
+  state.merge(with_prefix("trunk", parts_->trunk->state()));
   state.merge(with_prefix("head", parts_->head->state()));
   state.merge(with_prefix("novelty", parts_->novelty->state()));
-  if (parts_->trunk) state.merge(with_prefix("trunk", parts_->trunk->state()));
+  if (!takes_tables()) state.merge(baseline_state(training()));
   if (parts_->range) state["range"] = Tensor::from({parts_->range->black, parts_->range->white}, {2});
+  for (auto& [name, tensor] : state) tensor = tensor.to(cpu());
+  metadata[checksum_key] = checksum(contents);
   write_safetensors(file, state, metadata);
+}
+
+void Model::save_baseline(const std::filesystem::path& folder) const {
+  write_safetensors(folder / baseline_name, baseline_state(training()));
 }
 
 }  // namespace dren

@@ -1,6 +1,6 @@
 #include <dren/engine/ops.h>
-#include <dren/nn/dren/anchored/sampling.h>
 #include <dren/nn/dren/novelty.h>
+#include <dren/nn/statistics/sampling.h>
 
 #include <algorithm>
 #include <cmath>
@@ -25,30 +25,30 @@ int64_t known_count(const NamedTensors& state) {
 
 Novelty::Novelty(const Scope& scope, const FeatureShape& shape, int64_t known)
     : tensors_(scope),
-      standardise_(scope / "standardise", shape.averages, scaling_of(shape)),
-      axes_(scope.buffer("axes", {shape.averages, std::min(most_axes, shape.averages)}, all_equal_to(0))),
+      standardise_(scope / "standardise", shape.pooled, shape.scaling),
+      axes_(scope.buffer("axes", {shape.pooled, std::min(most_axes, shape.pooled)}, all_equal_to(0))),
       known_(scope.buffer("known", {known, axes_.size(1)}, all_equal_to(0))) {}
 
 Novelty::Novelty(const NamedTensors& state, const FeatureShape& shape, Backend& backend)
     : Novelty(Scope::saved(state, backend), shape, known_count(state)) {}
 
 Novelty Novelty::fit(const FeatureSet& features, const Examples& examples, uint64_t seed, Backend& backend) {
-  const Examples known = sample_of(examples, most_known, seed);
+  const Examples known = examples.sample(most_known, seed);
   const Novelty novelty(Scope::random(seed, backend), features.shape(), known.size());
 
-  const Tensor typical = features.averages(sample_of(known, rows_for_statistics, seed).rows).to(backend);
-  novelty.standardise_.fit(typical);
+  const Tensor typical = features.pooled(known.sample(rows_for_statistics, seed).rows).to(backend);
+  novelty.standardise_.fit([&](Rows rows) { return features.pooled(rows).to(backend); }, examples.rows);
   novelty.axes_.assign(principal_axes(novelty.standardise_(typical), novelty.axes_.size(1), seed));
-  novelty.known_.assign(stack_batches(known.rows, [&](std::span<const int32_t> rows) {
-    const Tensor along_axes = matmul(novelty.standardise_(features.averages(rows).to(backend)), novelty.axes_);
+  novelty.known_.assign(stack_batches(known.rows, [&](Rows rows) {
+    const Tensor along_axes = matmul(novelty.standardise_(features.pooled(rows).to(backend)), novelty.axes_);
     return along_axes / lengths(along_axes);
   }));
   return novelty;
 }
 
-Tensor Novelty::operator()(const Tensor& averages, const Tensor& probabilities) const {
+Tensor Novelty::operator()(const Tensor& pooled, const Tensor& probabilities) const {
   // Dividing by the whole length makes whatever lies off the axes count as unlike.
-  const Tensor x = standardise_(averages);
+  const Tensor x = standardise_(pooled);
   const Tensor length = lengths(x);
   const Tensor cosines = matmul(matmul(x, axes_) / length, known_, Transposed::b);
   // A cosine cannot tell a sample from a thousand times itself, so likeness fades beyond three usual lengths.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <dren/nn/dren/anchored/statistics.h>
 #include <dren/nn/dren/recipe.h>
 
 namespace dren {
@@ -11,9 +10,9 @@ class Novelty {
   static Novelty fit(const FeatureSet& features, const Examples& examples, uint64_t seed, Backend& backend);
   Novelty(const NamedTensors& state, const FeatureShape& shape, Backend& backend);
 
-  /// One score for each row of `averages`: 1 - likeness (1 + confidence) / 2. Likeness is the mean cosine to the three
+  /// One score for each row of `pooled`: 1 - likeness (1 + confidence) / 2. Likeness is the mean cosine to the three
   /// nearest training samples. Confidence is the largest of the head's `probabilities`, or 1 if they are absent.
-  Tensor operator()(const Tensor& averages, const Tensor& probabilities) const;
+  Tensor operator()(const Tensor& pooled, const Tensor& probabilities) const;
 
   NamedTensors state() const { return tensors_.state(); }
 

@@ -5,15 +5,13 @@
 
 namespace dren {
 
-Examples operator+(Examples first, const Examples& second) {
-  first.rows.insert(first.rows.end(), second.rows.begin(), second.rows.end());
-  first.labels.insert(first.labels.end(), second.labels.begin(), second.labels.end());
-  first.groups.insert(first.groups.end(), second.groups.begin(), second.groups.end());
-  return first;
-}
+std::vector<const Recipe*> recipes() { return {&paper_recipe(), &anchored_recipe()}; }
 
 const Recipe& recipe_of(const Settings& settings) {
-  return settings.recipe == "paper" ? paper_recipe() : anchored_recipe();
+  for (const Recipe* recipe : recipes()) {
+    if (recipe->name == settings.recipe) return *recipe;
+  }
+  throw InputError(text("--recipe: there is none called '", settings.recipe, "'"));
 }
 
 Divergence divergence_of(const Settings& settings) {
@@ -29,14 +27,12 @@ void note_lowered_perplexity(const Settings& settings, int64_t samples, const Pr
   }
 }
 
-std::vector<int32_t> most_likely(const Tensor& scores) { return top_k(scores, 1).indices(); }
-
-Placement place(const Head& head, const FeatureSet& features, std::span<const int32_t> rows, Backend& backend) {
+Placement place(const Head& head, const FeatureSet& features, Rows rows, Backend& backend) {
   const NoGrad no_grad;
   std::vector<Tensor> z;
   std::vector<Tensor> probabilities;
-  for_each_batch(rows, 256, [&](std::span<const int32_t> batch) {
-    const Placement placed = head(features.test_view(batch).to(backend));
+  for_each_batch(rows, 256, [&](Rows batch) {
+    const Placement placed = head(features.read(batch).to(backend));
     z.push_back(placed.z.to(cpu()));
     if (placed.probabilities.defined()) probabilities.push_back(placed.probabilities.to(cpu()));
   });

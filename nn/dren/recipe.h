@@ -1,32 +1,21 @@
 #pragma once
 
-#include <dren/engine/progress.h>
+#include <dren/nn/dren/examples.h>
 #include <dren/nn/dren/features.h>
 #include <dren/nn/dren/settings.h>
 #include <dren/nn/losses.h>
+#include <dren/nn/training.h>
 
-#include <limits>
-#include <memory>
-#include <vector>
+#include <cmath>
 
 namespace dren {
-
-/// Some samples of a data set.
-struct Examples {
-  std::vector<int32_t> rows;    ///< In the data set, and so in its FeatureSet.
-  std::vector<int32_t> labels;  ///< Class numbers, or `unlabelled`.
-  std::vector<int32_t> groups;  ///< Equal for samples that must stay on one side of any split.
-
-  int64_t size() const { return std::ssize(rows); }
-};
-
-Examples operator+(Examples first, const Examples& second);
 
 /// All that a recipe may learn from. It says nothing of the test set.
 struct TrainingSet {
   FeatureSet features;
   Examples train, validation;
   int64_t classes = 0;  ///< 0 if nothing has a label.
+  Checkpoint checkpoint;
 };
 
 /// Where a head puts a batch.
@@ -44,28 +33,37 @@ class Head {
   virtual NamedTensors state() const = 0;
 };
 
-/// The means over one epoch's batches.
-struct Epoch {
-  float loss = 0, cross_entropy = 0, divergence = 0;
-  float validation_accuracy = std::numeric_limits<float>::quiet_NaN();  ///< NaN where it is not measured.
-};
-
-/// Training gave numbers that are not finite.
-struct Diverged : Error {
-  explicit Diverged(const std::string& where) : Error(where) {}
-  static Diverged in_epoch(int64_t epoch) {
-    return Diverged(text("the loss stopped being finite in epoch ", epoch, "; try a lower --rate"));
-  }
-};
-
 struct TrainedHead {
   std::shared_ptr<const Head> head;
   std::vector<Epoch> history;
+  /// On samples that were held out in turn, or once. Choices were made by it, so it flatters.
+  double validation_accuracy = NAN;
+  /// If the trunk was fine-tuned: the new one, and its features of all the samples.
+  std::shared_ptr<const Trunk> trunk;
+  FeatureSet features;
+};
+
+/// What a recipe reads.
+struct RecipeInput {
+  FeatureRequest request;
+  int64_t views = 1;    ///< Of each image, computed beforehand. The first is the test view.
+  bool images = false;  ///< Whether it goes back to the images as it trains.
 };
 
 /// A way from features to a map.
 struct Recipe {
-  FeatureRequest (*request)(const Settings& settings);
+  std::string name;   ///< For --recipe.
+  std::string title;  ///< "The paper's recipe".
+  /// Such a recipe cross-validates, and so needs no validation set. The others choose their best epoch on one.
+  bool learns_from_validation;
+  std::vector<std::string> methods;  ///< Its variants, as a sweep names them.
+
+  /// The settings that only this recipe has.
+  std::vector<Setting> settings;
+  /// Its defaults, if the `given` settings name it or imply it.
+  std::optional<Settings> (*defaults)(const SettingsText& given);
+
+  RecipeInput (*input)(const Settings& settings);
   /// Several threads may train at once, each on one core, from one FeatureSet.
   TrainedHead (*train)(const TrainingSet& data, const Settings& settings, Backend& backend, const Progress& progress);
   std::shared_ptr<const Head> (*load)(const NamedTensors& state, const FeatureShape& shape, int64_t classes,
@@ -74,6 +72,8 @@ struct Recipe {
 
 const Recipe& paper_recipe();
 const Recipe& anchored_recipe();
+/// The default comes last.
+std::vector<const Recipe*> recipes();
 const Recipe& recipe_of(const Settings& settings);
 
 Divergence divergence_of(const Settings& settings);
@@ -81,10 +81,7 @@ Divergence divergence_of(const Settings& settings);
 /// Says so if batches from `samples` samples are too small for the perplexity.
 void note_lowered_perplexity(const Settings& settings, int64_t samples, const Progress& progress);
 
-/// The column of each row's largest value.
-std::vector<int32_t> most_likely(const Tensor& scores);
-
 /// Runs `head`, which is on `backend`, on the test view of `rows`, a batch at a time. The results are on the host.
-Placement place(const Head& head, const FeatureSet& features, std::span<const int32_t> rows, Backend& backend);
+Placement place(const Head& head, const FeatureSet& features, Rows rows, Backend& backend);
 
 }  // namespace dren

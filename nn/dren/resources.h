@@ -1,7 +1,7 @@
 #pragma once
 
 #include <dren/engine/backend.h>
-#include <dren/engine/progress.h>
+#include <dren/nn/training.h>
 
 #include <filesystem>
 #include <functional>
@@ -18,10 +18,6 @@ struct Peers {
   std::function<std::vector<std::string>(const std::string& mine)> all_gather = [](const std::string& mine) {
     return std::vector{mine};
   };
-
-  /// Has each process `compute` the results of one range of [0, total), and returns them all, in order.
-  std::vector<std::string> share_out(
-      int64_t total, const std::function<std::vector<std::string>(int64_t begin, int64_t end)>& compute) const;
 };
 
 /// What a job runs on, as opposed to what it learns.
@@ -30,7 +26,8 @@ struct Resources {
   Precision precision = Precision::fast;
   std::filesystem::path cache;  ///< The feature cache's folder. If empty, nothing is cached.
   Progress progress;
-  Peers peers;  ///< They share out the images that go through a frozen trunk.
+  Peers peers;            ///< They share out the images that go through a frozen trunk.
+  Checkpoint checkpoint;  ///< For a fine-tune.
 };
 
 }  // namespace dren

@@ -1,195 +1,162 @@
-#include <dren/engine/error.h>
-#include <dren/nn/dren/settings.h>
+#include <dren/nn/dren/backbones.h>
+#include <dren/nn/dren/recipe.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <variant>
 
 namespace dren {
 namespace {
 
-struct Row {
-  std::string name;
-  std::variant<bool Settings::*, int64_t Settings::*, double Settings::*, std::string Settings::*> member;
-  /// Words in lower case are values. Text allows no others, and in a number the word stands for `low` - 1.
-  std::string value_name;
-  std::string help;
-  double low = 0, high = 0;  ///< The range of a number.
+template <class Table, class Name>
+std::vector<std::string> names_in(std::vector<std::string> names, const Table& table, Name name) {
+  for (const auto& row : table) names.push_back(std::invoke(name, row));
+  return names;
+}
 
-  std::string word() const { return value_name.find('|') == 1 ? value_name.substr(2) : ""; }
-};
+void add_group(std::vector<Setting>& all, const std::string& group, const std::vector<Setting>& settings) {
+  for (const Setting& setting : settings) all.emplace_back(setting).group = group;
+}
 
-struct Group {
-  std::string name;
-  std::vector<Row> rows;
-  bool paper_only = false;
-};
-
-/// The one list of settings. The command line, --config, the model file and `dren info` all follow it.
-const std::vector<Group>& groups() {
+std::vector<Setting> shared_settings() {
   using S = Settings;
-  static const std::vector<Group> table = {
-      {"Model",
-       {{"recipe", &S::recipe, "anchored|paper", "This project's recipe, or the paper's"},
-        {"backbone", &S::backbone, "resnet18|resnet50", "The trunk"},
-        {"weights", &S::weights, "FILE|HUB_ID", "The trunk's weights, or 'random'; by default timm/BACKBONE.tv_in1k"},
-        {"dim", &S::dim, "N", "Dimensions of the map", 1, 256}}},
-      {"Data",
-       {{"fold", &S::fold, "N|none", "Test on this sample of KTH-TIPS-2b, split of DTD, or fifth of other data", 1,
-         1000},
-        {"test-fraction", &S::test_fraction, "X|auto", "The share held out; auto takes the data's own split, or 0.2", 0,
-         0.9},
-        {"group-by", &S::group_by, "REGEX", "Images whose paths give the same match stay on one side of a split"},
-        {"skip-bad", &S::skip_bad, "", "Go on without the files that cannot be read"},
-        {"size", &S::size, "N", "The side of the square that the trunk sees, in pixels", 32, 1024},
-        {"views", &S::views, "N|fresh", "The test view and N - 1 cached random ones, or new ones each epoch", 1, 1000},
-        {"fit", &S::fit, "crop|whole", "Show the trunk an image's centre, or all of it"}}},
-      {"Training",
-       {{"lambda", &S::lambda, "X", "The divergence's share of the loss; the rest is cross-entropy", 0, 1},
-        {"divergence", &S::divergence, "kl|renyi|wasserstein", "Between the neighbourhoods of features and map"},
-        {"alpha", &S::alpha, "X", "The order of the Renyi divergence", 0.01, 100},
-        {"perplexity", &S::perplexity, "X", "About how many neighbours count as near", 1, 1e4},
-        {"nu", &S::nu, "X", "Degrees of freedom of the map's Student-t kernel", 0.01, 1e3},
-        {"epochs", &S::epochs, "N|auto", "Passes over the training set", 1, 1e5},
-        {"batch", &S::batch, "N", "Samples in a step", 2, 8192},
-        {"rate", &S::rate, "X", "Adam's learning rate", 1e-9, 1e9},
-        {"seed", &S::seed, "N", "Decides the split, the views and the first weights", 0, 0x1p53}}},
-      {"The paper's recipe",
-       {{"encoder", &S::encoder, "", "Without it, the features themselves are classified"},
-        {"finetune", &S::finetune, "", "Train the trunk too, on fresh views"},
-        {"trunk-rate", &S::trunk_rate, "X", "The trunk's learning rate in a fine-tune", 1e-9, 1e9},
-        {"histogram", &S::histogram, "", "Add local histograms to the features (HistRes)"},
-        {"bins", &S::bins, "N", "Bins of each histogram", 1, 512},
-        {"histogram-window", &S::histogram_window, "N", "The side of a histogram's window", 1, 256},
-        {"histogram-stride", &S::histogram_stride, "N", "The distance between windows", 1, 256},
-        {"histogram-padding", &S::histogram_padding, "N", "Padding around the map", 0, 128},
-        {"histogram-stage", &S::histogram_stage, "N", "The trunk's stage that the histograms read", 1, 4},
-        {"normalise-bins", &S::normalise_bins, "", "Each value's votes sum to 1 over the bins"},
-        {"sum-votes", &S::sum_votes, "", "Sum the votes in a window instead of averaging them"},
-        {"pooled-half", &S::pooled_half, "", "Keep the global average beside the histograms"}},
-       true}};
-  return table;
-}
-
-const Row& row_named(const std::string& name) {
-  for (const Group& group : groups()) {
-    const auto row = std::ranges::find(group.rows, name, &Row::name);
-    if (row != group.rows.end()) return *row;
-  }
-  throw InputError(text("--", name, ": there is no such setting"));
-}
-
-std::string written(const Row& /*row*/, bool value) { return value ? "true" : "false"; }
-std::string written(const Row& /*row*/, const std::string& value) { return value; }
-
-template <class Number>
-std::string written(const Row& row, Number value) {
-  if (!row.word().empty() && value == row.low - 1) return row.word();
-  std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
-}
-
-std::string value_of(const Row& row, const Settings& settings) {
-  return std::visit([&](auto member) { return written(row, settings.*member); }, row.member);
-}
-
-void read(const Row& row, const std::string& given, std::string& value) {
-  const bool is_choice = row.value_name.front() >= 'a';
-  const bool listed =
-      given.find('|') == std::string::npos && ("|" + row.value_name + "|").find("|" + given + "|") != std::string::npos;
-  require(!is_choice || listed, "--", row.name, ": '", given, "' is not one of ", row.value_name);
-  value = given;
-}
-
-void read(const Row& row, const std::string& given, bool& value) {
-  require(given == "true" || given == "false", "--", row.name, ": '", given, "' is neither true nor false");
-  value = given == "true";
-}
-
-template <class Number>
-void read(const Row& row, const std::string& given, Number& value) {
-  if (!given.empty() && given == row.word()) {
-    value = row.low - 1;
-    return;
-  }
-  const char* end = given.data() + given.size();
-  const auto [stop, error] = std::from_chars(given.data(), end, value);
-  require(error == std::errc() && stop == end, "--", row.name, ": '", given, "' is not a ",
-          std::is_integral_v<Number> ? "whole number" : "number");
-  require(value >= row.low && value <= row.high, "--", row.name, ": ", given, " is not between ", row.low, " and ",
-          row.high);
-}
-
-void set(const Row& row, const std::string& given, Settings& settings) {
-  std::visit([&](auto member) { read(row, given, settings.*member); }, row.member);
+  std::vector<Setting> all;
+  add_group(all, "Model",
+            {Setting::of_choice("recipe", &S::recipe, names_in({}, recipes(), &Recipe::name),
+                                "The paper's, or this project's"),
+             Setting::of_choice("backbone", &S::backbone, names_in({S::follows_weights}, backbones(), &Backbone::name),
+                                "The trunk; auto follows --weights, or is resnet18"),
+             Setting::of_text("weights", &S::weights, "FILE|HUB_ID",
+                              "The trunk's weights, or 'random'; by default downloaded"),
+             Setting::of_number("dim", &S::dim, 1, 256, "Dimensions of the map")});
+  add_group(all, "Data",
+            {Setting::of_number("fold", &S::fold, 1, 1000, "Test on this official fold, or on this fifth of other data",
+                                {"none", 0}),
+             Setting::of_number("test-fraction", &S::test_fraction, 0, 0.9,
+                                "The share held out; auto takes the data's own split, or 0.2",
+                                {"auto", S::auto_test_fraction}),
+             Setting::of_text("group-by", &S::group_by, "REGEX",
+                              "Images whose paths give the same match stay on one side of a split"),
+             Setting::of_switch("skip-bad", &S::skip_bad, "Go on without the files that cannot be read"),
+             Setting::of_number("size", &S::size, 32, 1024, "The side of the square that the trunk sees, in pixels"),
+             Setting::of_number("views", &S::views, 1, 1000,
+                                "The test view and N - 1 cached random ones, or new ones each epoch",
+                                {"fresh", S::fresh_views}),
+             Setting::of_choice("fit", &S::fit, {"crop", "whole"}, "Show the trunk an image's centre, or all of it")});
+  add_group(
+      all, "Training",
+      {Setting::of_number("lambda", &S::lambda, 0, 1, "The divergence's share of the loss; the rest is cross-entropy"),
+       Setting::of_choice("divergence", &S::divergence, {"kl", "renyi", "wasserstein"},
+                          "Between the neighbourhoods of features and map"),
+       Setting::of_number("alpha", &S::alpha, 0.01, 100, "The order of the Renyi divergence"),
+       Setting::of_number("perplexity", &S::perplexity, 1, 1e4, "About how many neighbours count as near"),
+       Setting::of_number("nu", &S::nu, 0.01, 1e3, "Degrees of freedom of the map's Student-t kernel"),
+       Setting::of_number("epochs", &S::epochs, 1, 1e5, "Passes over the training set", {"auto", 0}),
+       Setting::of_number("batch", &S::batch, 2, 8192, "Samples in a step"),
+       Setting::of_number("rate", &S::rate, 1e-9, 1e9, "Adam's learning rate"),
+       Setting::of_number("seed", &S::seed, 0, 0x1p53, "Decides the split, the views and the first weights")});
+  return all;
 }
 
 }  // namespace
 
-int64_t Settings::held_views() const {
-  // The anchored recipe's gate is fitted in one go, so it has no epochs to draw fresh views for.
-  if (views == fresh_views) return draws_views() ? 1 : 4;
-  return views;
+Setting Setting::of_switch(const std::string& name, bool Settings::* member, const std::string& help) {
+  const auto set = [=](Settings& settings, const std::string& value) {
+    require(value == "true" || value == "false", "--", name, ": '", value, "' is neither true nor false");
+    settings.*member = value == "true";
+  };
+  return {name, "", help, [=](const Settings& settings) { return settings.*member ? "true" : "false"; }, set};
 }
 
-Settings Settings::paper() {
-  Settings settings;
-  settings.recipe = "paper";
-  settings.perplexity = 30;
-  settings.fit = "crop";
-  settings.epochs = 30;
-  return settings;
+Setting Setting::of_text(const std::string& name, std::string Settings::* member, const std::string& value_name,
+                         const std::string& help) {
+  return {name, value_name, help, member,
+          [=](Settings& settings, const std::string& value) { settings.*member = value; }};
 }
+
+Setting Setting::of_choice(const std::string& name, std::string Settings::* member,
+                           const std::vector<std::string>& choices, const std::string& help) {
+  std::string listed;
+  for (const std::string& choice : choices) listed += (listed.empty() ? "" : "|") + choice;
+  const auto set = [=](Settings& settings, const std::string& value) {
+    require(std::ranges::count(choices, value) > 0, "--", name, ": '", value, "' is not one of ", listed);
+    settings.*member = value;
+  };
+  return {name, listed, help, member, set};
+}
+
+template <class Number>
+Setting Setting::of_number(const std::string& name, Number Settings::* member, double low, double high,
+                           const std::string& help, const NamedValue& named) {
+  constexpr bool is_whole = std::is_integral_v<Number>;
+  const bool has_word = !named.word.empty();
+  const auto get = [=](const Settings& settings) {
+    if (has_word && settings.*member == named.value) return named.word;
+    std::array<char, 32> digits{};
+    return std::string(digits.data(),
+                       std::to_chars(digits.data(), digits.data() + digits.size(), settings.*member).ptr);
+  };
+  const auto set = [=](Settings& settings, const std::string& value) {
+    Number& number = settings.*member;
+    if (has_word && value == named.word) {
+      number = named.value;
+      return;
+    }
+    const char* end = value.data() + value.size();
+    const auto [stop, error] = std::from_chars(value.data(), end, number);
+    require(error == std::errc() && stop == end, "--", name, ": '", value, "' is not a ",
+            is_whole ? "whole number" : "number");
+    require(number >= low && number <= high, "--", name, ": ", value, " is not between ", low, " and ", high);
+  };
+  return {name, text(is_whole ? "N" : "X", has_word ? "|" : "", named.word), help, get, set};
+}
+
+template Setting Setting::of_number(const std::string&, int64_t Settings::*, double, double, const std::string&,
+                                    const NamedValue&);
+template Setting Setting::of_number(const std::string&, double Settings::*, double, double, const std::string&,
+                                    const NamedValue&);
+
+std::vector<Setting> all_settings() {
+  std::vector<Setting> all = shared_settings();
+  for (const Recipe* recipe : recipes()) add_group(all, recipe->title, recipe->settings);
+  return all;
+}
+
+Settings Settings::paper() { return parse({{"recipe", paper_recipe().name}}); }
 
 Settings Settings::parse(const SettingsText& given) {
-  const auto says = [&](const char* name, const char* value) {
-    return given.contains(name) && given.at(name) == value;
-  };
-  const bool implies_paper = says("finetune", "true") || says("histogram", "true") || says("encoder", "false");
-  Settings settings = says("recipe", "paper") || implies_paper ? paper() : Settings();
-  if (says("finetune", "true")) settings.views = fresh_views;
-  if (says("encoder", "false")) settings.lambda = 0;
-  for (const auto& [name, value] : given) set(row_named(name), value, settings);
+  std::optional<Settings> implied;
+  for (const Recipe* recipe : recipes()) implied = implied ? implied : recipe->defaults(given);
+  Settings settings = implied.value_or(Settings());
+  const std::vector<Setting> all = all_settings();
+  for (const auto& [name, value] : given) {
+    const auto setting = std::ranges::find(all, name, &Setting::name);
+    require(setting != all.end(), "--", name, ": there is no such setting");
+    setting->set(settings, value);
+  }
   settings.check();
   return settings;
 }
 
 SettingsText Settings::to_text() const {
   SettingsText values;
-  for (const Group& group : groups()) {
-    if (group.paper_only && recipe != "paper") continue;
-    for (const Row& row : group.rows) values[row.name] = value_of(row, *this);
+  for (const auto& settings : {shared_settings(), recipe_of(*this).settings}) {
+    for (const Setting& setting : settings) values[setting.name] = setting.get(*this);
   }
   return values;
 }
 
 void Settings::check() const {
   Settings scratch;
-  for (const Group& group : groups()) {
-    for (const Row& row : group.rows) {
-      set(row, value_of(row, *this), scratch);
-      require(!group.paper_only || recipe == "paper" || value_of(row, *this) == value_of(row, {}), "--", row.name,
-              ": only --recipe paper has this setting");
+  for (const Setting& setting : all_settings()) setting.set(scratch, setting.get(*this));
+  for (const Recipe* other : recipes()) {
+    for (const Setting& setting : other->settings) {
+      require(other->name == recipe || setting.get(*this) == setting.get({}), "--", setting.name, ": only --recipe ",
+              other->name, " has this setting");
     }
   }
   require(encoder || lambda == 0, "--lambda: with --no-encoder there is no map to regulate, so it must be 0");
   require(!finetune || views == fresh_views, "--views: a fine-tune always draws fresh views");
-}
-
-std::vector<SettingOption> setting_options(const Settings& defaults) {
-  std::vector<SettingOption> options;
-  for (const Group& group : groups()) {
-    for (const Row& row : group.rows) {
-      const std::string usual = value_of(row, defaults);
-      const std::string papers = value_of(row, Settings::paper());
-      std::string help = row.help;
-      if (!usual.empty())
-        help += " [" + usual + (papers == usual || row.name == "recipe" ? "]" : "; paper: " + papers + "]");
-      options.push_back({row.name, row.value_name, group.name, help});
-    }
-  }
-  return options;
 }
 
 }  // namespace dren

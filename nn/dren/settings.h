@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -12,13 +13,14 @@ namespace dren {
 using SettingsText = std::map<std::string, std::string>;
 
 /// All that decides what a run learns. The defaults are the anchored recipe's; `Settings::paper()` has the paper's.
-/// `setting_options()` explains each member.
+/// `all_settings()` explains each member.
 struct Settings {
   static constexpr int64_t fresh_views = 0;
   static constexpr double auto_test_fraction = -1;
+  static constexpr const char* follows_weights = "auto";
 
   std::string recipe = "anchored";
-  std::string backbone = "resnet18";
+  std::string backbone = follows_weights;
   std::string weights;
   int64_t dim = 2;
 
@@ -58,10 +60,6 @@ struct Settings {
 
   static Settings paper();
 
-  /// Whether training draws new views in each epoch, and how many views of each image are computed before it starts.
-  bool draws_views() const { return views == fresh_views && recipe == "paper"; }
-  int64_t held_views() const;
-
   /// The defaults of the recipe that `given` names or implies, changed as it says, and checked.
   static Settings parse(const SettingsText& given);
   /// Every setting that its recipe has. Parsing it gives these settings again.
@@ -73,15 +71,34 @@ struct Settings {
   bool operator==(const Settings&) const = default;
 };
 
-/// One setting as a user meets it.
-struct SettingOption {
-  std::string name;        ///< "test-fraction"
-  std::string value_name;  ///< "X", "kl|renyi|wasserstein", or empty for a switch, whose values are "true" and "false".
-  std::string group;
-  std::string help;
+/// A word that stands for a number outside a setting's range, such as "auto".
+struct NamedValue {
+  std::string word;
+  double value = 0;
 };
 
-/// Every setting, in the order in which to show them, with its value in `defaults` at the end of its help.
-std::vector<SettingOption> setting_options(const Settings& defaults = {});
+/// One member of Settings as a user meets it. The command line, --config, the model file and `dren info` all go by it.
+struct Setting {
+  std::string name;        ///< "test-fraction"
+  std::string value_name;  ///< "X", "kl|renyi", or empty for a switch, whose values are "true" and "false".
+  std::string help;
+  std::function<std::string(const Settings&)> get;
+  /// Throws InputError, naming the option.
+  std::function<void(Settings&, const std::string& value)> set;
+  std::string group;  ///< Its heading in the help.
+
+  static Setting of_switch(const std::string& name, bool Settings::* member, const std::string& help);
+  static Setting of_text(const std::string& name, std::string Settings::* member, const std::string& value_name,
+                         const std::string& help);
+  static Setting of_choice(const std::string& name, std::string Settings::* member,
+                           const std::vector<std::string>& choices, const std::string& help);
+  /// `Number` is int64_t or double.
+  template <class Number>
+  static Setting of_number(const std::string& name, Number Settings::* member, double low, double high,
+                           const std::string& help, const NamedValue& named = {});
+};
+
+/// Those of every recipe, in the order in which to show them.
+std::vector<Setting> all_settings();
 
 }  // namespace dren

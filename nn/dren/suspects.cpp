@@ -1,7 +1,6 @@
 #include <dren/engine/ops.h>
-#include <dren/nn/dren/anchored/blend.h>
-#include <dren/nn/dren/anchored/statistics.h>
 #include <dren/nn/dren/suspects.h>
+#include <dren/nn/statistics/sampling.h>
 
 #include <algorithm>
 #include <map>
@@ -10,29 +9,32 @@ namespace dren {
 
 std::vector<Suspect> rank_suspects(const FeatureSet& features, const Examples& examples, int64_t classes, uint64_t seed,
                                    Backend& backend) {
-  const Examples labelled = labelled_of(examples);
+  const Examples labelled = examples.with_labels();
   if (labelled.size() == 0) return {};
 
   // Groups are ignored. The rest of a sample's group is the best evidence of its label, and with whole groups held out
   // an unusual group would crowd out the real mistakes.
-  Examples learned = sample_of(labelled, rows_to_fit(features.shape().averages), seed);
+  Examples learned = labelled.sample(rows_to_fit(features.shape().pooled), seed);
   learned.groups = learned.rows;
   const Folds folds = deal_folds(learned, seed);
 
-  const Standardiser standardise(Scope::random(seed, backend), features.shape().averages, scaling_of(features.shape()));
-  standardise.fit(features.averages(sample_of(learned, rows_for_statistics, seed).rows).to(backend));
-  const auto read = [&](std::span<const int32_t> rows) { return standardise(features.averages(rows).to(backend)); };
-  const OfRows x = [&](std::span<const int32_t> positions) { return read(items_at(learned.rows, positions)); };
-  const Discriminants discriminants = fit_discriminants(x, learned.labels, classes, folds.of, folds.count, {0.3F, 2});
-  const Blend blend = fit_blend({discriminants}, x, learned, folds, classes, seed);
-
-  std::vector<LinearScores> judges;
-  for (const LinearScores& candidates : discriminants) judges.push_back(blend.of({candidates}));
+  const OfRows pooled = [&](Rows rows) { return features.pooled(rows).to(backend); };
+  const Standardiser standardise(Scope::random(seed, backend), features.shape().pooled, features.shape().scaling);
+  standardise.fit(pooled, learned.rows);
+  const auto read = [&](Rows rows) { return standardise(pooled(rows)); };
+  const Discriminants judges = cross_validate({.inputs = {[&](Rows at) { return read(items_at(learned.rows, at)); }},
+                                               .shrinkages = {0.3F, 2},
+                                               .labels = learned.labels,
+                                               .groups = learned.groups,
+                                               .folds = folds,
+                                               .class_sizes = labelled.class_sizes(classes)},
+                                              seed)
+                                   .without_fold;
   std::map<int32_t, int32_t> fold_of_row;  // A row that was not learned from may go to any judge.
   for (int64_t i = 0; i < learned.size(); ++i) fold_of_row[learned.rows[i]] = folds.of[i];
 
   std::vector<Suspect> suspects;
-  for_each_batch(labelled.rows, 1024, [&](std::span<const int32_t> rows) {
+  for_each_batch(labelled.rows, 1024, [&](Rows rows) {
     std::vector<int32_t> judge_of;
     for (const int32_t row : rows) judge_of.push_back(fold_of_row[row]);
     const Tensor probabilities = softmax(held_out_scores(judges, read(rows), judge_of)).to(cpu());

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 namespace dren {
 namespace {
@@ -27,16 +26,6 @@ double intrusion(const Tensor& features, const Neighbours& on_map, int64_t begin
 }
 
 }  // namespace
-
-std::vector<int32_t> sample_indices(int64_t count, int64_t limit, uint64_t seed) {
-  std::vector<int32_t> indices(count);
-  std::iota(indices.begin(), indices.end(), 0);
-  if (count <= limit) return indices;
-  Random({seed, static_cast<uint64_t>(count)}).shuffle(indices);
-  indices.resize(limit);
-  std::ranges::sort(indices);
-  return indices;
-}
 
 double accuracy(std::span<const int32_t> predicted, std::span<const int32_t> labels) {
   require(predicted.size() == labels.size(), "accuracy: ", predicted.size(), " predictions have ", labels.size(),

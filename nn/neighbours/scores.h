@@ -1,6 +1,7 @@
 #pragma once
 
 #include <dren/engine/tensor.h>
+#include <dren/nn/statistics/sampling.h>
 
 #include <span>
 #include <vector>
@@ -9,9 +10,6 @@ namespace dren {
 
 /// The most points that a method of quadratic cost looks at.
 constexpr int64_t quadratic_limit = 5000;
-
-/// 0 ... count - 1, or a seeded sample of `limit` of them if there are more; rising.
-std::vector<int32_t> sample_indices(int64_t count, int64_t limit, uint64_t seed);
 
 /// The share, from 0 to 1, of the labelled samples that are predicted right. NaN if there are none.
 double accuracy(std::span<const int32_t> predicted, std::span<const int32_t> labels);

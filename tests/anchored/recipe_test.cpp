@@ -2,7 +2,6 @@
 
 #include <dren/engine/ops.h>
 #include <dren/engine/parallel.h>
-#include <dren/nn/dren/anchored/sampling.h>
 #include <dren/nn/dren/novelty.h>
 #include <dren/nn/dren/suspects.h>
 #include <dren/nn/neighbours/knn.h>
@@ -11,6 +10,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <set>
 
 namespace dren {
 namespace {
@@ -91,7 +91,7 @@ TEST(Anchored, ConfidenceAndCrossValidationMatchTheTestAccuracy) {
   const double right = data.gate_accuracy(trained);
   ASSERT_LT(right, 0.85);
   EXPECT_NEAR(mean(max(data.placed(trained, data.test).probabilities, 1)).item(), right, 0.05);
-  EXPECT_NEAR(trained.history.back().validation_accuracy, right, 0.05);
+  EXPECT_NEAR(trained.validation_accuracy, right, 0.05);
 }
 
 TEST(Anchored, GroupsThatShareOnlyTheirLookEarnNoConfidence) {
@@ -99,9 +99,9 @@ TEST(Anchored, GroupsThatShareOnlyTheirLookEarnNoConfidence) {
   data.train.groups = data.train.labels;
   for (int32_t& label : data.train.labels) label %= 2;
   data.classes = 2;
-  EXPECT_LT(data.fit(brief(1)).history.back().validation_accuracy, 0.75);
+  EXPECT_LT(data.fit(brief(1)).validation_accuracy, 0.75);
   data.train.groups = data.train.rows;
-  EXPECT_GT(data.fit(brief(1)).history.back().validation_accuracy, 0.95);
+  EXPECT_GT(data.fit(brief(1)).validation_accuracy, 0.95);
 }
 
 TEST(Anchored, WithoutLabelsItIsParametricTsne) {
@@ -188,6 +188,14 @@ TEST(Anchored, ALossThatBlowsUpStopsTheRun) {
   EXPECT_THROW(Clusters().fit(settings), Error);
 }
 
+TEST(Sampling, FoldsKeepGroupsWholeUnlessAClassHasOnlyOne) {
+  Examples examples;
+  for (int32_t i = 0; i < 60; ++i) examples = examples + Examples{{i}, {i / 30}, {i < 30 ? i / 6 : 99}};
+  const Folds folds = deal_folds(examples, 0);
+  for (int i = 0; i < 30; ++i) EXPECT_EQ(folds.of[i], folds.of[i / 6 * 6]);
+  EXPECT_EQ(std::set(folds.of.begin() + 30, folds.of.end()).size(), folds.count);
+}
+
 TEST(Novelty, IsHigherForAWithheldClassAndSurvivesSaving) {
   const Clusters data({.width = 200, .separation = 1});
   Examples known;
@@ -196,7 +204,7 @@ TEST(Novelty, IsHigherForAWithheldClassAndSurvivesSaving) {
   }
   const FeatureSet features(data.table);
   const Novelty novelty(Novelty::fit(features, known, 0, cpu()).state(), features.shape(), cpu());
-  const Tensor queries = features.averages(data.test.rows);
+  const Tensor queries = features.pooled(data.test.rows);
   const Tensor by_class = reshape(novelty(queries, {}), {-1, 4});
   EXPECT_GT((-max(-by_class, 0)).values()[0], max(reshape(slice(by_class, 1, 1, 4), {-1}), 0).item());
   EXPECT_GT(mean(novelty(queries, Tensor::full({160, 3}, 1.0F / 3))).item(), mean(by_class).item());

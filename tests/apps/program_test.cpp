@@ -87,7 +87,7 @@ TEST_F(Program, RefusesBadUsageWithCode2) {
 TEST_F(Program, ReproducesARunWithKnnAndEmbed) {
   const std::string closing = output_of(train + "--out run");
   EXPECT_THAT(closing, HasSubstr("Accuracy: "));
-  EXPECT_THAT(closing, HasSubstr("Only report.html holds pictures"));
+  EXPECT_THAT(closing, HasSubstr("report.html holds pictures of your images, and their names, labels and groups"));
   const std::string metrics = output_of(train + "--out run --json --threads 1");
   EXPECT_EQ(metrics, read_file(out / "metrics.json"));
   for (const std::string arguments : {"run", "run/model.safetensors data"}) {
@@ -122,6 +122,33 @@ TEST_F(Program, EmbedsIntoEachFormat) {
   }
 }
 
+TEST_F(Program, EmbedReplacesOnlyItsOwnOutputs) {
+  output_of(train + "--out run");
+  for (const std::string options :
+       {"--out a.csv", "--features --out a.csv", "--out a.csv", "--out a.html", "--out a.html"}) {
+    output_of("dren embed run data " + options);
+  }
+  fs::copy(out / "embedding.csv", folder / "copied.csv");
+  fs::copy(out / "report.html", folder / "copied.html");
+  folder.write("mine.csv", "path,label\n");
+  for (const std::string name : {"copied.csv", "copied.html", "mine.csv"}) {
+    expect_refused("dren embed run data --out " + name, "--overwrite");
+    output_of("dren embed run data --overwrite --out " + name);
+  }
+  output_of("touch empty.csv && dren embed run data --out empty.csv");
+}
+
+TEST_F(Program, EmbedNeverReplacesTheLabelsThatItFound) {
+  Random random({0});
+  std::string labels = "label\n";
+  for (int row = 0; row < 30; ++row) labels += text(row % 2, '\n');
+  folder.write("new.npy", encode_npy(Tensor::normal({30, 4}, 1, random).values(), 30, 4));
+  folder.write("new.csv", labels);
+  output_of("dren train new.npy --epochs 1 --device cpu --out run");
+  expect_refused("dren embed run new.npy --overwrite --out new.csv", "one of the inputs");
+  EXPECT_EQ(read_file(folder / "new.csv"), labels);
+}
+
 TEST_F(Program, ListsUnreadableFilesOrSkipsThem) {
   const std::string whole = read_file(open_dataset(data).file(0));
   const fs::path first = open_dataset(data).file(0).parent_path();
@@ -133,6 +160,7 @@ TEST_F(Program, ListsUnreadableFilesOrSkipsThem) {
   expect_refused("dren embed run data --out placed.csv", "cut-1.jpg");
   EXPECT_FALSE(fs::exists(folder / "placed.csv"));
   EXPECT_EQ(rows_of(output_of("dren embed run data --skip-bad")).size(), images + 1);
+  EXPECT_EQ(rows_of(output_of("dren embed run missing.jpg data --skip-bad")).size(), images + 1);
 }
 
 TEST_F(Program, GivesOneModelHoweverAListOrATableIsSaved) {
@@ -173,6 +201,9 @@ TEST_F(Program, ReadsAConfigurationThatTheCommandLineOverrides) {
     folder.write("regex.toml", regex.front() == '[' ? "group-by = " + regex + "  # Unquoted.\n" : line);
     EXPECT_THAT(output_of(train + "--out regex --overwrite --config regex.toml && dren info regex"), HasSubstr(line));
   }
+  folder.write("comment.toml", "group-by = '_([0-9]+)'  # It's the photograph's number.\n");
+  EXPECT_THAT(output_of(train + "--out comment --config comment.toml && dren info comment"),
+              HasSubstr("group-by = '_([0-9]+)'\n"));
   folder.write("typo.toml", "lamda = 1\n");
   expect_refused(train + "--out run --config typo.toml", "lamda");
   expect_refused(train + "--out run --config missing.toml", "missing.toml");

@@ -39,7 +39,7 @@ TEST_F(Folders, KthTipsTestsOnOneSampleInEachFold) {
   }
   const Dataset dataset = open();
   EXPECT_EQ(dataset.layout, Layout::kth_tips);
-  EXPECT_THAT(split_dataset(dataset, {.fold = 2}).test, ElementsAre(1, 5));
+  EXPECT_THAT(split_dataset(dataset, {.fold = 2}).rows(Split::test), ElementsAre(1, 5));
   EXPECT_REFUSED(split_dataset(dataset, {.fold = 5}), "folds 1 to 4");
 }
 
@@ -79,10 +79,10 @@ TEST_F(Folders, DtdHasTenSplitsAndMayLackClasses) {
   EXPECT_EQ(dataset.folds(), 10);
   EXPECT_EQ(dataset.file(3), open().file(3));
   EXPECT_THAT(notes, HasSubstr("1 listed class"));
-  EXPECT_THAT(split_dataset(dataset).test, ElementsAre(0));
+  EXPECT_THAT(split_dataset(dataset).rows(Split::test), ElementsAre(0));
   const Partition last = split_dataset(dataset, {.fold = 10, .validate_by_image = true});
-  EXPECT_THAT(last.test, ElementsAre(9));
-  EXPECT_EQ(last.train.size(), 8);
+  EXPECT_THAT(last.rows(Split::test), ElementsAre(9));
+  EXPECT_EQ(last.rows(Split::train).size(), 8);
 }
 
 TEST_F(Folders, ClutterIsNeverAClassOrAnImage) {
@@ -98,7 +98,6 @@ TEST_F(Folders, AnyNameIsRead) {
   add_images({"a b/X.JPG", "a b/no extension", "a b/\"é\", y.jpeg", "caf\xe9/scan.dat"});
   EXPECT_REFUSED(open(), "the name is not UTF-8; rename it, or give --encoding");
   Dataset dataset = open("", {.encoding = "windows-1252"});
-  inspect_images(dataset);
   EXPECT_THAT(lines(dataset), ElementsAre("a b/\"é\", y.jpeg|a b||", "a b/X.JPG|a b||", "a b/no extension|a b||",
                                           "caf\xe9/scan.dat|café||"));
 }
@@ -138,39 +137,9 @@ TEST_F(Folders, WhatIsNoDataSetIsRefused) {
   EXPECT_REFUSED(open("1.png"), "give its folder");
 }
 
-TEST_F(Folders, AllUnreadableFilesAreListedOrSkipped) {
-  add_images({"a/good.png"});
-  folder.write("a/empty.jpg", "");
-  folder.write("a/cut.png", "P5 9 9 255\nab");
-  fs::create_symlink("nowhere", folder / "a/broken.png");
-  Dataset dataset = open();
-  for (const char* part : {"3 images", "empty.jpg: the file is empty", "cut.png: the file is cut off", "broken.png"}) {
-    EXPECT_REFUSED(inspect_images(dataset = open()), part);
-  }
-  inspect_images(dataset = open(), true, progress);
-  EXPECT_THAT(lines(dataset), ElementsAre("a/good.png|a||"));
-  EXPECT_THAT(notes, AllOf(HasSubstr("Skipped"), HasSubstr("cut.png")));
-}
-
-TEST_F(Folders, AHugeFileIsRefusedByItsHeader) {
-  fs::resize_file(folder.write("map.ppm", "P6 100000 100000 255\n"), 30'000'000'000);  // It takes no room on disk.
-  Dataset dataset = open();
-  EXPECT_REFUSED(inspect_images(dataset), "map.ppm: 100000 x 100000 pixels is past the limit");
-}
-
-TEST_F(Folders, HashingFindsABadHeaderWithoutDecoding) {
-  folder.write("cut.pgm", "P5 9 9 255\nab");
-  Dataset dataset = open();
-  EXPECT_TRUE(hash_images(dataset));
-  folder.write("huge.pgm", "P5 100000 100000 255\n");
-  EXPECT_FALSE(hash_images(dataset = open()));
-  EXPECT_EQ(dataset.items[0].file_digest, sha256_of_file(folder / "cut.pgm"));
-}
-
 TEST_F(Folders, GeneratedTexturesAreADataSet) {
   write_textures(folder.path(), {.classes = 3, .images_per_class = 10, .size = 16});
   Dataset dataset = open();
-  inspect_images(dataset);
   const Partition partition = split_dataset(dataset);
   EXPECT_THAT(partition.classes, ElementsAre("bricks", "marble", "wood"));
   EXPECT_EQ(partition.description, "Split by image: 21 train, 3 validation, 6 test (drawn with seed 0)");

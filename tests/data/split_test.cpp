@@ -31,15 +31,15 @@ class Splits : public DataTest {
 
   Partition split(const SplitOptions& options = {}) { return split_dataset(dataset, options, progress); }
 
-  int64_t count(const std::vector<int64_t>& rows, const std::string& label) const {
+  int64_t count(const std::vector<int32_t>& rows, const std::string& label) const {
     return std::ranges::count_if(rows, [&](int64_t row) { return dataset.items[row].label == label; });
   }
 
   /// Whether every group, and every set of copies, lies on one side.
   bool leak_free(const Partition& partition) const {
-    std::map<std::string, const void*> side_of;
-    for (const auto* side : {&partition.train, &partition.validation, &partition.test}) {
-      for (const int64_t row : *side) {
+    std::map<std::string, Split> side_of;
+    for (const Split side : {Split::train, Split::validation, Split::test}) {
+      for (const int64_t row : partition.rows(side)) {
         for (const std::string& key : {dataset.items[row].group, text('#', dataset.items[row].summary.content)}) {
           if (!key.empty() && side_of.try_emplace(key, side).first->second != side) return false;
         }
@@ -56,16 +56,16 @@ TEST_F(Splits, ByDefaultEachClassGoes70To10To20) {
   add(10, "rare");
   const Partition partition = split();
   EXPECT_EQ(notes, "Split by image: 707 train, 101 validation, 202 test (drawn with seed 0)\n");
-  EXPECT_EQ(count(partition.validation, "rare"), 1);
-  EXPECT_EQ(count(partition.test, "rare"), 2);
-  EXPECT_EQ(split().test, partition.test);
-  EXPECT_NE(split({.seed = 1}).test, partition.test);
+  EXPECT_EQ(count(partition.rows(Split::validation), "rare"), 1);
+  EXPECT_EQ(count(partition.rows(Split::test), "rare"), 2);
+  EXPECT_EQ(split().rows(Split::test), partition.rows(Split::test));
+  EXPECT_NE(split({.seed = 1}).rows(Split::test), partition.rows(Split::test));
 }
 
 TEST_F(Splits, TheTestFractionCanBeChosen) {
   add(100, "a");
-  EXPECT_EQ(split({.test_fraction = 0.5}).test.size(), 50);
-  EXPECT_EQ(split({.test_fraction = 0}).train.size(), 100);
+  EXPECT_EQ(split({.test_fraction = 0.5}).rows(Split::test).size(), 50);
+  EXPECT_EQ(split({.test_fraction = 0}).rows(Split::train).size(), 100);
   EXPECT_REFUSED(split({.test_fraction = 1}), "--test-fraction");
   EXPECT_REFUSED(split({.fold = 1, .test_fraction = 0.1}), "cannot be combined");
 }
@@ -73,12 +73,12 @@ TEST_F(Splits, TheTestFractionCanBeChosen) {
 TEST_F(Splits, SmallClassesAreTrainedOnFirst) {
   add(1, "one");
   add(2, "two");
-  EXPECT_EQ(split().train.size(), 3);
+  EXPECT_EQ(split().rows(Split::train).size(), 3);
   EXPECT_THAT(notes, HasSubstr("a class needs at least 3 images"));
   add(5, "five");
   const Partition partition = split();
-  EXPECT_EQ(count(partition.train, "five"), 3);
-  EXPECT_EQ(partition.test.size(), 1);
+  EXPECT_EQ(count(partition.rows(Split::train), "five"), 3);
+  EXPECT_EQ(partition.rows(Split::test).size(), 1);
   EXPECT_THAT(notes, HasSubstr("Not in the test set: one, two"));
 }
 
@@ -100,15 +100,15 @@ TEST_F(Splits, GroupsAndCopiesNeverLeak) {
     EXPECT_TRUE(leak_free(partition));
     EXPECT_TRUE(leak_free(split({seed, 2})));
     EXPECT_THAT(partition.description, StartsWith("Split by group"));
-    EXPECT_NEAR(partition.test.size(), 0.2 * dataset.size(), 0.06 * dataset.size()) << seed;
-    EXPECT_THAT(partition.left_out, IsEmpty());
+    EXPECT_NEAR(partition.rows(Split::test).size(), 0.2 * dataset.size(), 0.06 * dataset.size()) << seed;
+    EXPECT_THAT(partition.rows(Split::none), IsEmpty());
   }
 }
 
 TEST_F(Splits, ALargeGroupDoesNotSwellTheTestSet) {
   add(32, "a", "large");
   for (int group = 0; group < 34; ++group) add(2, "a", text(group));
-  for (uint64_t seed = 0; seed < 200; ++seed) EXPECT_EQ(split({seed}).test.size(), 20) << seed;
+  for (uint64_t seed = 0; seed < 200; ++seed) EXPECT_EQ(split({seed}).rows(Split::test).size(), 20) << seed;
 }
 
 TEST_F(Splits, TheGroupThatBringsARareClassCountsTowardsTheOthersShares) {
@@ -119,17 +119,17 @@ TEST_F(Splits, TheGroupThatBringsARareClassCountsTowardsTheOthersShares) {
   add(160, "common");
   for (uint64_t seed = 0; seed < 200; ++seed) {
     const Partition partition = split({seed});
-    EXPECT_EQ(count(partition.test, "rare"), 2) << seed;
-    EXPECT_EQ(count(partition.test, "common"), 50) << seed;
+    EXPECT_EQ(count(partition.rows(Split::test), "rare"), 2) << seed;
+    EXPECT_EQ(count(partition.rows(Split::test), "common"), 50) << seed;
   }
 }
 
 TEST_F(Splits, ThePaperValidatesOnATenthOfTheImages) {
   for (const char* sample : {"a", "b", "c", "d"}) add(100, "wool", sample);
-  EXPECT_EQ(split().validation.size(), 100);
+  EXPECT_EQ(split().rows(Split::validation).size(), 100);
   const Partition paper = split({.validate_by_image = true});
-  EXPECT_EQ(paper.validation.size(), 30);
-  EXPECT_EQ(paper.test.back() - paper.test.front(), 99);
+  EXPECT_EQ(paper.rows(Split::validation).size(), 30);
+  EXPECT_EQ(paper.rows(Split::test).back() - paper.rows(Split::test).front(), 99);
 }
 
 TEST_F(Splits, FiveFoldsTestEachLabelledImageOnce) {
@@ -139,9 +139,9 @@ TEST_F(Splits, FiveFoldsTestEachLabelledImageOnce) {
   std::multiset<int64_t> tested;
   for (int fold = 1; fold <= 5; ++fold) {
     const Partition partition = split({.fold = fold});
-    EXPECT_EQ(count(partition.test, "a"), 5);
-    EXPECT_EQ(count(partition.test, "b"), 2);
-    tested.insert(partition.test.begin(), partition.test.end());
+    EXPECT_EQ(count(partition.rows(Split::test), "a"), 5);
+    EXPECT_EQ(count(partition.rows(Split::test), "b"), 2);
+    for (const int32_t row : partition.rows(Split::test)) tested.insert(row);
   }
   EXPECT_EQ(tested.size(), 35);
   EXPECT_EQ(std::set(tested.begin(), tested.end()).size(), 35);
@@ -149,10 +149,10 @@ TEST_F(Splits, FiveFoldsTestEachLabelledImageOnce) {
 
 TEST_F(Splits, UnlabelledImagesAreHeldOutOnlyIfAllAreUnlabelled) {
   add(10, "");
-  EXPECT_EQ(split().test.size(), 2);
+  EXPECT_EQ(split().rows(Split::test).size(), 2);
   EXPECT_THAT(split().labels, Each(-1));
   add(10, "a");
-  EXPECT_EQ(count(split().train, ""), 10);
+  EXPECT_EQ(count(split().rows(Split::train), ""), 10);
 }
 
 TEST_F(Splits, ClassesMatchByName) {
@@ -173,12 +173,12 @@ TEST_F(Splits, TestLabelsInfluenceNothingOnTheTrainingSide) {
     if (item.split == Split::test) item.label = item.label == "1" ? "" : "-" + item.label;
   }
   const Partition after = split();
-  EXPECT_FALSE(before.validation.empty());
-  EXPECT_EQ(after.validation, before.validation);
-  EXPECT_EQ(after.train, before.train);
+  EXPECT_FALSE(before.rows(Split::validation).empty());
+  EXPECT_EQ(after.rows(Split::validation), before.rows(Split::validation));
+  EXPECT_EQ(after.rows(Split::train), before.rows(Split::train));
   EXPECT_EQ(after.classes, before.classes);
   EXPECT_EQ(after.units, before.units);
-  for (const int64_t row : before.train) EXPECT_EQ(after.labels[row], before.labels[row]);
+  for (const int64_t row : before.rows(Split::train)) EXPECT_EQ(after.labels[row], before.labels[row]);
 }
 
 TEST_F(Splits, WhatAGivenSplitLeaksIsNotScored) {
@@ -190,10 +190,10 @@ TEST_F(Splits, WhatAGivenSplitLeaksIsNotScored) {
   make_copy(4, 0);
   make_copy(6, 5);
   const Partition partition = split();
-  EXPECT_THAT(partition.train, Contains(4));
-  EXPECT_THAT(partition.validation, ElementsAre(5));
-  EXPECT_THAT(partition.left_out, ElementsAre(6, 7));
-  EXPECT_THAT(partition.test, ElementsAre(8));
+  EXPECT_THAT(partition.rows(Split::train), Contains(4));
+  EXPECT_THAT(partition.rows(Split::validation), ElementsAre(5));
+  EXPECT_THAT(partition.rows(Split::none), ElementsAre(6, 7));
+  EXPECT_THAT(partition.rows(Split::test), ElementsAre(8));
   EXPECT_THAT(notes, HasSubstr("Copies under two labels: 5.png (a) and 6.png (b)"));
   make_copy(8, 0);
   EXPECT_REFUSED(split(), "nothing to score");
@@ -202,18 +202,8 @@ TEST_F(Splits, WhatAGivenSplitLeaksIsNotScored) {
 TEST_F(Splits, AGivenSplitWithoutATestSetIsScoredOnItsValidationSet) {
   add(10, "a", "", Split::train);
   add(2, "a", "", Split::validation);
-  EXPECT_THAT(split().test, ElementsAre(10, 11));
+  EXPECT_THAT(split().rows(Split::test), ElementsAre(10, 11));
   EXPECT_REFUSED(split({.fold = 1}), "its own split");
-}
-
-TEST_F(Splits, TheSampleRangeComesFromTheTrainingImages) {
-  add(3, "a", "", Split::train);
-  add(1, "a", "", Split::test);
-  dataset.items[3].summary.range = {0, 60000};
-  EXPECT_FALSE(training_range(dataset, split()));
-  dataset.items[0].summary.range = {20, 3000};
-  dataset.items[1].summary.range = {50, 4095};
-  EXPECT_EQ(training_range(dataset, split()), (SampleRange{20, 4095}));
 }
 
 }  // namespace

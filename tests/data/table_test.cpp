@@ -79,7 +79,7 @@ TEST_F(Tables, PathsAreRelativeToTheList) {
   add_images({"images/1.png", "images/2.png"});
   folder.write("lists/all.csv", text("path\n../images/1.png\n", (folder / "images/2.png").string()));
   Dataset dataset = open("lists/all.csv");
-  inspect_images(dataset);
+  EXPECT_TRUE(std::filesystem::exists(dataset.file(0)) && std::filesystem::exists(dataset.file(1)));
   EXPECT_THAT(lines(dataset), ElementsAre("../images/1.png|||", "../images/2.png|||"));
 }
 

@@ -120,21 +120,19 @@ TEST_F(CachedJob, GivesTheSameBitsColdWarmAndUncachedOnAnyThreads) {
 
 TEST_F(CachedJob, DecodesNothingWhenWarm) {
   const Workload cold = load_workload(open_dataset(data), settings(), resources);
-  Workload warm = open_workload(open_dataset(data), settings(), resources);
+  const Job job = open_job(open_dataset(data), settings(), resources);
   fs::remove_all(data);
-  extract_features(warm, settings(), resources);
+  const Workload warm = load_workload(job, settings(), resources);
   EXPECT_EQ(warm.thumbnails, cold.thumbnails);
   EXPECT_EQ(decode_image(warm.thumbnails[0]).width, 96);
-  EXPECT_EQ(warm.features.averages(first_rows(images)).values(), cold.features.averages(first_rows(images)).values());
+  EXPECT_EQ(warm.features.pooled(first_rows(images)).values(), cold.features.pooled(first_rows(images)).values());
 }
 
-TEST_F(CachedJob, ChecksImagesWhileItComputesTheirFeatures) {
+TEST_F(CachedJob, RemembersEachImagesSummary) {
   EXPECT_EQ(computed(), images);
-  EXPECT_EQ(stages["Checking images"], 0);
-  Dataset inspected = open_dataset(data);
-  inspect_images(inspected);
   const Workload warm = load_workload(open_dataset(data), settings(), resources);
-  for (int i = 0; i < images; ++i) EXPECT_EQ(warm.data.items[i].summary.content, inspected.items[i].summary.content);
+  for (int i = 0; i < images; ++i)
+    EXPECT_EQ(warm.data.items[i].summary.content, summarise_image(read_file(warm.data.file(i))).content);
 }
 
 TEST_F(CachedJob, ListsOrSkipsFilesWhoseFaultShowsOnlyInDecoding) {
@@ -156,6 +154,22 @@ TEST_F(CachedJob, ListsOrSkipsFilesWhoseFaultShowsOnlyInDecoding) {
   for (const Item& item : all.items) EXPECT_THAT(item.path, Not(::testing::ContainsRegex("cut|empty")));
 }
 
+TEST_F(CachedJob, NamesTheCauseForEachUnreadableFile) {
+  folder.write("data/wood/empty.jpg", "");
+  folder.write("data/wood/cut.png", "P5 9 9 255\nab");
+  fs::create_symlink("nowhere", data / "wood/broken.png");
+  fs::resize_file(folder.write("data/wood/map.ppm", "P6 100000 100000 255\n"), 30'000'000'000);  // Sparse.
+  for (const char* part : {"4 images", "empty.jpg: the file is empty", "cut.png: the file is cut off", "broken.png",
+                           "map.ppm: 100000 x 100000 pixels is past the limit"}) {
+    EXPECT_REFUSED(train(), part);
+  }
+}
+
+TEST_F(CachedJob, RefusesAnImpossibleSplitBeforeTheTrunkRuns) {
+  EXPECT_REFUSED(train({{"fold", "6"}}), "folds 1 to 5");
+  EXPECT_EQ(stages["Computing features"], 0);
+}
+
 TEST_F(CachedJob, NoticesAllThatChangesAValue) {
   EXPECT_EQ(computed(), images);
   EXPECT_EQ(computed({{"lambda", "0.2"}, {"dim", "3"}, {"seed", "5"}, {"fold", "2"}}), 0);
@@ -170,9 +184,9 @@ TEST_F(CachedJob, NoticesAllThatChangesAValue) {
 }
 
 TEST_F(CachedJob, RefusesAnImageThatChangesDuringTheRun) {
-  Workload workload = open_workload(open_dataset(data), settings(), resources);
-  write_file(workload.data.file(4), encode_png(generate_texture(0, 99, 48)));
-  EXPECT_REFUSED(extract_features(workload, settings(), resources), "changed during the run");
+  const Job job = open_job(open_dataset(data), settings(), resources);
+  write_file(job.data.file(4), encode_png(generate_texture(0, 99, 48)));
+  EXPECT_REFUSED(load_workload(job, settings(), resources), "changed during the run");
 }
 
 TEST_F(CachedJob, RecoversFromADamagedCache) {
@@ -193,7 +207,7 @@ TEST_F(CachedJob, GoesOnWithoutACacheThatCannotBeWritten) {
 
 TEST_F(CachedJob, PeersShareOutTheImages) {
   const auto features = [&] {
-    return load_workload(open_dataset(data), settings(), resources).features.averages(first_rows(images)).values();
+    return load_workload(open_dataset(data), settings(), resources).features.pooled(first_rows(images)).values();
   };
   resources.cache.clear();
   const std::vector<float> alone = features();

@@ -1,4 +1,5 @@
-#include <dren/nn/dren/trunk.h>
+#include <dren/data/npy.h>
+#include <dren/nn/dren/paper/training.h>
 
 #include "support/errors.h"
 #include "support/training.h"
@@ -15,9 +16,9 @@ using ::testing::StartsWith;
 
 class RunFolders : public TinyJob {
  protected:
-  void cancel_training_at(int64_t sample) {
-    resources.progress.on_step = [sample](std::string_view stage, int64_t done, int64_t /*total*/) {
-      return stage != "Training" || done < sample;
+  void cancel_training_at(int64_t step) {
+    resources.progress.on_step = [step](std::string_view stage, int64_t done, int64_t /*total*/) {
+      return stage != "Training" || done < step;
     };
   }
 
@@ -63,7 +64,57 @@ TEST_F(RunFolders, RefuseOtherSettingsDataOrWeights) {
 TEST_F(RunFolders, KeepAStrangersFileOfTheSameName) {
   folder.write("run/metrics.json", "{\"mine\": 1}");
   EXPECT_REFUSED(train_into(), "metrics.json: it is in the way");
+  EXPECT_REFUSED(train_into({}, {.overwrite = true}), "metrics.json: it is in the way");
   EXPECT_EQ(read_file(out / "metrics.json"), "{\"mine\": 1}");
+}
+
+TEST_F(RunFolders, NeverDeleteAFileThatNoRunWrote) {
+  folder.write("run/checkpoint.safetensors", "mine");
+  train_into();
+  train_into({{"dim", "3"}}, {.overwrite = true});
+  EXPECT_REFUSED(train_into(finetune, {.overwrite = true}), "checkpoint.safetensors: it is in the way");
+  EXPECT_EQ(read_file(out / "checkpoint.safetensors"), "mine");
+}
+
+TEST_F(RunFolders, NeverReplaceTheirOwnInput) {
+  train_into();
+  const auto earlier = contents_of(out);
+  Dataset from_the_run = open_dataset(data);
+  fs::create_symlink(out / "suspects.csv", folder / "labels.csv");
+  from_the_run.sources.push_back(folder / "labels.csv");
+  EXPECT_REFUSED(dren::train_into(out, from_the_run, settings(), resources, {.overwrite = true}), "one of the inputs");
+  EXPECT_EQ(contents_of(out), earlier);
+}
+
+TEST_F(RunFolders, KeepTheModesOfTheFilesThatTheyReplace) {
+  train_into();
+  const fs::perms private_mode = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(out / "embedding.csv", private_mode);
+  train_into({{"dim", "3"}}, {.overwrite = true});
+  EXPECT_EQ(fs::status(out / "embedding.csv").permissions(), private_mode);
+}
+
+TEST_F(RunFolders, GiveNoEpochAnAccuracyThatWasNotMeasuredInIt) {
+  train_into({{"recipe", "anchored"}});
+  EXPECT_THAT(read_file(out / "history.csv"), Not(::testing::ContainsRegex("[0-9]\r?\n")));
+  EXPECT_THAT(read_file(out / "metrics.json"), ::testing::ContainsRegex("\"validation\": .\\s*\"accuracy\": [01]"));
+}
+
+TEST_F(RunFolders, KeepATablesRowsOutOfItsModel) {
+  Random random({0});
+  const Tensor rows = Tensor::normal({60, 40}, 1, random);
+  const std::vector<float> values = rows.values();
+  folder.write("rows.npy", encode_npy(values, 60, 40));
+  Dataset table = open_dataset(folder / "rows.npy");
+  for (int64_t i = 0; i < table.size(); ++i) table.items[i].label = text(i % 3);
+  dren::train_into(out, table, settings({{"recipe", "anchored"}}), resources);
+  const std::string model = read_file(out / Model::file_name);
+  for (int row = 0; row < 60; ++row)
+    EXPECT_EQ(model.find(bytes_of(std::span(values).subspan(40 * row, 4))), model.npos);
+
+  const HeldOut test = HeldOut::load(out);
+  EXPECT_EQ(tsne_knn_accuracy(Model::load(out), test).points, 48);
+  EXPECT_REFUSED(tsne_knn_accuracy(Model::load(out / Model::file_name), test), "run folder");
 }
 
 TEST_F(RunFolders, OverwriteOnlyTheirOwnFilesAndOnlyAfterSuccess) {
@@ -114,10 +165,11 @@ TEST_F(RunFolders, ResumeAFinetuneFromItsLastEpochToTheSameBits) {
   train_into(finetune);
   const auto undisturbed = contents_of(out);
   const NamedTensors model = read_safetensors(out / "model.safetensors").tensors;
-  EXPECT_NE(model.at("trunk.conv1.weight").values(), load_trunk(settings()).state().at("conv1.weight").values());
+  EXPECT_NE(model.at("trunk.conv1.weight").values(),
+            open_job(open_dataset(data), settings(), {}).trunk->state().at("conv1.weight").values());
   fs::remove_all(out);
 
-  cancel_training_at(60);
+  cancel_training_at(9);
   EXPECT_THROW(train_into(finetune), Cancelled);
   EXPECT_THAT(contents_of(out), ElementsAre(Key("checkpoint.safetensors")));
   EXPECT_REFUSED(train_into(), "an earlier run");
@@ -129,7 +181,8 @@ TEST_F(RunFolders, ResumeAFinetuneFromItsLastEpochToTheSameBits) {
 }
 
 TEST_F(RunFolders, RefuseAFinetuneThatCannotFitNamingABatchThatDoes) {
-  const ResNet trunk = load_trunk(settings());
+  const Job job = open_job(open_dataset(data), settings(), {});
+  const Trunk& trunk = *job.trunk;
   const int64_t free = finetune_memory(trunk, 224, 20);
   EXPECT_NO_THROW(require_finetune_fits(trunk, 224, 20, free));
   EXPECT_REFUSED(require_finetune_fits(trunk, 224, 128, free), "--batch 17 fits");

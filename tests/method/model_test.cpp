@@ -34,7 +34,7 @@ TEST_F(Models, ReproduceTheirRunFromTheFileAndTheImages) {
     EXPECT_EQ(again.confidence, run.predictions.confidence);
     EXPECT_EQ(again.novelty, run.predictions.novelty);
     const HeldOut unseen = hold_out(model, open_dataset(data));
-    EXPECT_EQ(unseen.labels, run.held_out.labels);
+    EXPECT_EQ(unseen.labels, run.fold.test.labels);
     EXPECT_EQ(knn_accuracy(model, unseen), run.test.knn_accuracy);
   }
 }
@@ -74,8 +74,8 @@ TEST_F(Models, WithPretrainedWeightsFindAnImageUnlikeTheTrainingSetNovel) {
   Random random({0});
   for (uint8_t& value : noise.rgb) value = 255 * random.below(2);
   std::vector<float> usual;
-  usual.reserve(run.partition.test.size());
-  for (const int64_t item : run.partition.test) usual.push_back(run.predictions.novelty[item]);
+  usual.reserve(run.fold.test.size());
+  for (const int64_t item : run.fold.test.rows) usual.push_back(run.predictions.novelty[item]);
   std::ranges::sort(usual);
   EXPECT_GT(run.model.predict(noise).novelty, usual[usual.size() / 2]);
 }
@@ -157,23 +157,12 @@ TEST_F(Models, LearnFromAFeatureTable) {
     run.model.save(folder / "model");
     const Model model = Model::load(folder / "model");
     EXPECT_EQ(model.predict_all(open_dataset(file)).z.values(), run.predictions.z.values());
+    EXPECT_EQ(model.predict_all(run.workload.data).z.values(), run.predictions.z.values());
+    EXPECT_THAT(model.headings(), ::testing::ElementsAreArray(run.workload.data.headings));
     EXPECT_REFUSED(model.predict_all(open_dataset(data)), "trained on a feature table");
     EXPECT_REFUSED(model.predict_all(FeatureSet(Tensor::zeros({2, 4}))), "4 columns");
   }
   EXPECT_REFUSED(dren::train(open_dataset(file), Settings::parse({{"histogram", "true"}})), "--histogram");
-}
-
-// The kept models were trained once, by the format's first version. Never write them again.
-TEST(KeptModels, OfVersion1StillLoadAndPredict) {
-  Image stripes = Image::black(64, 64);
-  for (size_t i = 0; i < stripes.rgb.size(); ++i) stripes.rgb[i] = i / 3 % 8 < 4 ? 40 : 200;
-  const auto predict = [&](const char* file) { return Model::load(file, cpu(), Precision::exact).predict(stripes); };
-  const Prediction paper = predict("tests/method/kept/paper-1.safetensors");
-  EXPECT_THAT(paper.z, Pointwise(FloatNear(0.02F), std::vector{0.149F, 4.282F}));
-  EXPECT_EQ(paper.label, "upright");
-  const Prediction anchored = predict("tests/method/kept/anchored-1.safetensors");
-  EXPECT_THAT(anchored.z, Pointwise(FloatNear(0.02F), std::vector{1.176F, -2.181F}));
-  EXPECT_EQ(anchored.label, "upright");
 }
 
 TEST_F(Models, AreRefusedIfNewerDamagedOrNotModels) {
@@ -184,13 +173,22 @@ TEST_F(Models, AreRefusedIfNewerDamagedOrNotModels) {
     Model::load(folder / "changed");
   };
   TensorFile newer = good;
-  newer.metadata["dren.format"] = "2";
-  EXPECT_REFUSED(load(newer), "version 2, and this dren reads up to version 1");
+  newer.metadata["dren.format"] = "3";
+  EXPECT_REFUSED(load(newer), "version 3, and this dren reads up to version 2");
   for (const char* name : {"trunk.layer2.0.conv1.weight", "head.encoder.1.bias", "training.z", "training.labels"}) {
     TensorFile lacking = good;
     lacking.tensors.erase(name);
     EXPECT_REFUSED(load(lacking), "changed: ");
   }
+  for (const float damage : {0.0F, NAN}) {
+    TensorFile damaged = good;
+    Tensor& bias = damaged.tensors.at("head.encoder.1.bias");
+    bias = Tensor::full(bias.shape(), damage);
+    EXPECT_REFUSED(load(damaged), "checksum");
+  }
+  TensorFile renamed = good;
+  renamed.metadata["class.0"] = "other";
+  EXPECT_REFUSED(load(renamed), "checksum");
   EXPECT_REFUSED(Model::load(weights), "not a model");
   EXPECT_REFUSED(Model::load(data), "no finished run");
 }

@@ -1,4 +1,4 @@
-#include <dren/nn/dren/paper/trainer.h>
+#include <dren/nn/dren/paper/training.h>
 
 #include "support/errors.h"
 #include "support/training.h"
@@ -27,7 +27,7 @@ TEST(Settings, SurviveBeingWrittenDown) {
       Settings::parse({{"finetune", "true"}, {"lambda", "0.1"}, {"group-by", "(a|b)_"}, {"test-fraction", "0"}});
   for (const Settings& settings : {Settings(), Settings::paper(), changed})
     EXPECT_EQ(Settings::parse(settings.to_text()), settings);
-  EXPECT_EQ(changed.to_text().size(), setting_options().size());
+  EXPECT_EQ(changed.to_text().size(), all_settings().size());
 }
 
 TEST(Settings, RefuseBadValuesByName) {
@@ -96,7 +96,7 @@ TEST(PaperRecipe, TrainsOnALastBatchOfOneAndLowersThePerplexity) {
       [&](std::string_view /*stage*/, int64_t count, int64_t /*total*/) { return done.insert(count).second; },
       [&](std::string_view line) { notes += line; }};
   EXPECT_TRUE(std::isfinite(train_head(data, {{"batch", "16"}, {"epochs", "2"}}, progress).history.back().loss));
-  EXPECT_EQ(done, (std::set<int64_t>{0, 16, 17, 33}));
+  EXPECT_EQ(done, (std::set<int64_t>{0, 1, 2, 3}));
   EXPECT_THAT(notes, HasSubstr("Perplexity lowered from 30 to 5"));
 }
 
@@ -152,7 +152,7 @@ class GoldenHead : public ::testing::Test {
   Features inputs = {global_average(map), map};
   Settings settings =
       Settings::parse({{"histogram", "true"}, {"rate", "0.001"}, {"lambda", "0.3"}, {"perplexity", "10"}});
-  PaperNetwork network = {Scope::random(0), {128, 128, {7, 7, 128}}, 5, settings};
+  PaperNetwork network = {Scope::random(0), {128, 128, {7, 7, 128}, Scaling::activations}, 5, settings};
 };
 
 TEST_F(GoldenHead, GivesTheAuthorsOutputsAndGradients) {
@@ -169,15 +169,18 @@ TEST_F(GoldenHead, GivesTheAuthorsOutputsAndGradients) {
 }
 
 TEST_F(GoldenHead, FollowsTheAuthorsLossCurveForTenSteps) {
-  const TrainingSet unused;
-  PaperTrainer trainer(network, unused, settings);
+  Adam adam(network.parameters(), settings.rate);
+  const std::vector<Epoch> history =
+      run_training({.modules = {{"head", network}},
+                    .epochs = 10,
+                    .batch = [&](int64_t /*epoch*/, int64_t /*step*/) { return Batch{golden.at("labels")}; },
+                    .loss = [&](const Batch& batch) { return paper_loss(network(inputs), batch[0], settings); }},
+                   adam);
   for (size_t step = 0; step < 10; ++step) {
-    trainer.step(inputs, golden.at("labels"));
-    const Epoch losses = trainer.take_losses();
+    const Epoch& losses = history.at(step);
     EXPECT_NEAR(losses.cross_entropy, golden.at("cross_entropy").values()[step], 1e-4) << step;
     EXPECT_NEAR(losses.divergence, golden.at("kl").values()[step], 1e-4) << step;
   }
-  network.set_training(false);
   expect_near(network(inputs).z, golden.at("final_eval_z"), 1e-3F);
 }
 

@@ -6,6 +6,7 @@
 #include <dren/data/textures.h>
 #include <dren/engine/ops.h>
 #include <dren/nn/dren/run/folder.h>
+#include <dren/nn/resnet.h>
 #include <dren/weights/safetensors.h>
 
 #include "support/files.h"
@@ -13,12 +14,13 @@
 namespace dren::testing {
 
 /// Random weights in PyTorch's layout, scaled so that the features stay near unit size.
-inline void write_narrow_trunk(const std::filesystem::path& file, uint64_t seed = 0) {
-  ResNetLayout layout = ResNetLayout::resnet18();
+inline void write_narrow_trunk(const std::filesystem::path& file, uint64_t seed = 0,
+                               const std::string& backbone = "resnet18") {
+  ResNetLayout layout = ResNetLayout::named(backbone);
   layout.width = 4;
   NamedTensors state = ResNet(Scope::random(seed), layout).state();
   for (auto& [name, tensor] : state) {
-    if (tensor.rank() == 4) tensor = permute(tensor * 2, {3, 2, 0, 1});
+    if (tensor.rank() == 4) tensor = permute(tensor * (backbone == "resnet18" ? 2 : 1), {3, 2, 0, 1});
   }
   write_safetensors(file, state);
 }

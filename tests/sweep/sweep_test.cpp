@@ -98,7 +98,9 @@ TEST_F(Sweep, RepeatsARunWhoseFileIsDamaged) {
 
 TEST_F(Sweep, KeepsOtherResultsUnlessToldToOverwrite) {
   folder.write("out/table.csv", "mine");
-  EXPECT_REFUSED(run(), "--overwrite");
+  request.overwrite = true;
+  EXPECT_REFUSED(run(), "no sweep there wrote it");
+  request.overwrite = false;
   fs::remove(folder / "out/table.csv");
   folder.write("out/notes.txt", "mine");
   run();
@@ -170,7 +172,7 @@ TEST_F(Sweep, NamesARunThatDiverges) {
   EXPECT_THAT([&] { run(); }, ::testing::ThrowsMessage<Diverged>(HasSubstr("-fold1: the loss stopped being finite")));
 }
 
-TEST_F(Sweep, ReadsDeepImagesByEachFoldsOwnRange) {
+TEST_F(Sweep, ReadsDeepImagesAsTrainDoes) {
   Random random({0});
   for (int i = 0; i < 30; ++i) {
     std::string image = "P2 8 8 65535";

@@ -10,7 +10,7 @@ namespace dren {
 class AnchorMap : public Module {
  public:
   /// What the map learns from: a row for each sample.
-  struct Lesson {
+  struct Samples {
     OfRows features;              ///< Those that P is taken from, on the host.
     std::vector<int32_t> labels;  ///< An anchor, or `unlabelled`.
     /// The anchors that the gate likes best, the same number for each sample, starting with its choice.
@@ -19,14 +19,14 @@ class AnchorMap : public Module {
 
   AnchorMap(const Scope& scope, int64_t width, int64_t anchors, int64_t dim);
 
-  std::vector<Epoch> fit(const Lesson& lesson, const Settings& settings, const Progress& progress) const;
+  std::vector<Epoch> fit(const Samples& samples, const Settings& settings, const Progress& progress) const;
 
   /// N x d: each row of `features` beside the anchor whose index `anchor_of` holds.
   Tensor operator()(const Tensor& features, const Tensor& anchor_of) const;
 
  private:
   /// Sets the components and the anchors, and returns rows of noise to add to the components in training.
-  Tensor start_from(const Lesson& lesson, uint64_t seed) const;
+  Tensor start_from(const Samples& samples, uint64_t seed) const;
   Tensor components(const Tensor& features) const;
   /// N x anchors x d: each sample's place beside each anchor.
   Tensor places(const Tensor& components) const;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <dren/nn/dren/anchored/statistics.h>
 #include <dren/nn/dren/recipe.h>
 #include <dren/nn/layers.h>
 
@@ -8,9 +7,9 @@ namespace dren {
 
 /// The classifier that decides each sample's class at full width, before the map draws it.
 ///
-/// It is linear in the standardised features and in their bends: |r x| for fixed random directions r among the first
-/// principal axes. Bends let it curve its boundaries, which helps on textures and harms elsewhere, so cross-validation
-/// decides how much they count.
+/// It is linear in the standardised features x and in random features |r x| (Rahimi and Recht, 2007), for fixed random
+/// directions r among the first principal axes. These let it curve its boundaries, which helps on textures and harms
+/// elsewhere, so cross-validation decides how much they count.
 class Gate : public Module {
  public:
   Gate(const Scope& scope, const FeatureShape& shape, int64_t classes);
@@ -19,16 +18,16 @@ class Gate : public Module {
   float fit(const FeatureSet& features, const Examples& labelled, uint64_t seed, const Progress& progress) const;
 
   /// Calibrated logits, N x classes.
-  Tensor operator()(const Tensor& averages) const { return classify_(with_bends(averages)); }
+  Tensor operator()(const Tensor& pooled) const { return classify_(with_random_features(pooled)); }
 
  private:
-  void fit_inputs(const Tensor& averages, uint64_t seed) const;
-  Tensor bends(const Tensor& x) const;
-  Tensor with_bends(const Tensor& averages) const;
+  void fit_inputs(const FeatureSet& features, const Examples& examples, uint64_t seed) const;
+  Tensor random_features(const Tensor& x) const;
+  Tensor with_random_features(const Tensor& pooled) const;
 
   Standardiser standardise_;
   Tensor axes_, directions_;
-  Standardiser standardise_bends_;
+  Standardiser standardise_random_;
   Linear classify_;
 };
 

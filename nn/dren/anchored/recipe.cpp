@@ -3,7 +3,7 @@
 #include <dren/engine/ops.h>
 #include <dren/nn/dren/anchored/anchor_map.h>
 #include <dren/nn/dren/anchored/gate.h>
-#include <dren/nn/dren/anchored/sampling.h>
+#include <dren/nn/statistics/sampling.h>
 
 #include <algorithm>
 #include <optional>
@@ -21,27 +21,25 @@ class AnchoredHead : public Head {
         shape_(shape),
         // At lambda = 1 the labels have no say in the map.
         anchors_(settings.lambda < 1 ? std::max<int64_t>(classes, 1) : 1),
-        map_(scope / "map", shape.last_block, anchors_, settings.dim) {
+        map_(scope / "map", shape.embedding, anchors_, settings.dim) {
     if (classes > 0) gate_.emplace(scope / "gate", shape, classes);
   }
 
-  std::vector<Epoch> fit(const TrainingSet& data, const Settings& settings, const Progress& progress) const {
+  TrainedHead fit(const TrainingSet& data, const Settings& settings, const Progress& progress) const {
     const Examples all = data.train + data.validation;
-    const Examples labelled = labelled_of(all);
+    const Examples labelled = all.with_labels();
     const float accuracy = gate_ ? gate_->fit(data.features, labelled, settings.seed, progress) : NAN;
 
-    const int64_t limit = std::min(most_map_rows, rows_to_fit(shape_.last_block));
-    const Examples drawn =
-        sample_of(labelled, limit, settings.seed) + sample_of(unlabelled_of(all), limit, settings.seed);
-    std::vector<Epoch> history = map_.fit(lesson_from(data.features, drawn), settings, progress);
-    for (Epoch& epoch : history) epoch.validation_accuracy = accuracy;
-    return history;
+    const int64_t limit = std::min(most_map_rows, rows_to_fit(shape_.embedding));
+    const Examples drawn = labelled.sample(limit, settings.seed) + all.without_labels().sample(limit, settings.seed);
+    return {.history = map_.fit(samples_from(data.features, drawn), settings, progress),
+            .validation_accuracy = accuracy};
   }
 
   Placement operator()(const Features& features) const override {
     const NoGrad no_grad;
-    const Tensor logits = gate_ ? (*gate_)(features.averages) : Tensor();
-    return {map_(last_block(features.averages, shape_), anchor_of(logits, features.averages.size(0))),
+    const Tensor logits = gate_ ? (*gate_)(features.pooled) : Tensor();
+    return {map_(embedding_of(features.pooled, shape_), anchor_of(logits, features.pooled.size(0))),
             gate_ ? softmax(logits) : Tensor()};
   }
 
@@ -53,21 +51,21 @@ class AnchoredHead : public Head {
     return top_k(logits, 1).viewed_as({count});
   }
 
-  AnchorMap::Lesson lesson_from(const FeatureSet& features, const Examples& examples) const {
+  AnchorMap::Samples samples_from(const FeatureSet& features, const Examples& examples) const {
     const NoGrad no_grad;
-    const auto read = [&](std::span<const int32_t> at) { return features.last_block(items_at(examples.rows, at)); };
-    AnchorMap::Lesson lesson = {read, examples.labels, {}};
+    const auto read = [&](Rows at) { return features.embeddings(items_at(examples.rows, at)); };
+    AnchorMap::Samples samples = {read, examples.labels, {}};
     if (anchors_ == 1) {
-      std::ranges::fill(lesson.labels, unlabelled);
-      lesson.choices.resize(examples.size());
-      return lesson;
+      std::ranges::fill(samples.labels, unlabelled);
+      samples.choices.resize(examples.size());
+      return samples;
     }
-    for_each_batch(examples.rows, 256, [&](std::span<const int32_t> rows) {
-      const Tensor logits = (*gate_)(features.averages(rows).to(map_.backend()));
+    for_each_batch(examples.rows, 256, [&](Rows rows) {
+      const Tensor logits = (*gate_)(features.pooled(rows).to(map_.backend()));
       const std::vector<int32_t> best = top_k(logits, std::min(choices_taught, anchors_)).indices();
-      lesson.choices.insert(lesson.choices.end(), best.begin(), best.end());
+      samples.choices.insert(samples.choices.end(), best.begin(), best.end());
     });
-    return lesson;
+    return samples;
   }
 
   Module tensors_;
@@ -77,12 +75,19 @@ class AnchoredHead : public Head {
   std::optional<Gate> gate_;
 };
 
-FeatureRequest request(const Settings& /*settings*/) { return {.every_block = true}; }
+std::optional<Settings> defaults(const SettingsText& /*given*/) { return Settings(); }
+
+RecipeInput input(const Settings& settings) {
+  // The gate is fitted in one go, so it has no epochs to draw fresh views for.
+  return {.request = {.earlier_blocks = true}, .views = settings.views == Settings::fresh_views ? 4 : settings.views};
+}
 
 TrainedHead train(const TrainingSet& data, const Settings& settings, Backend& backend, const Progress& progress) {
   const auto head = std::make_shared<AnchoredHead>(Scope::random(settings.seed, backend), data.features.shape(),
                                                    data.classes, settings);
-  return {head, head->fit(data, settings, progress)};
+  TrainedHead trained = head->fit(data, settings, progress);
+  trained.head = head;
+  return trained;
 }
 
 std::shared_ptr<const Head> load(const NamedTensors& state, const FeatureShape& shape, int64_t classes,
@@ -93,7 +98,14 @@ std::shared_ptr<const Head> load(const NamedTensors& state, const FeatureShape& 
 }  // namespace
 
 const Recipe& anchored_recipe() {
-  static const Recipe recipe = {request, train, load};
+  static const Recipe recipe = {.name = "anchored",
+                                .title = "The anchored recipe",
+                                .learns_from_validation = true,
+                                .methods = {"anchored"},
+                                .defaults = defaults,
+                                .input = input,
+                                .train = train,
+                                .load = load};
   return recipe;
 }
 

@@ -20,14 +20,14 @@ class PaperNetwork : public Module {
 
   Outputs operator()(const Features& inputs) const;
 
-  /// A table may have any offset and scale, while the first weights and the rate suit a trunk's features. This sets the
-  /// shift and the one divisor that bring `rows` to unit size, which leave their neighbourhoods as they are.
-  void adapt_to_table(const Tensor& rows) const;
+  /// The first weights and the rate suit a ResNet's activations. Other features may have any offset and scale, so this
+  /// sets the shift and the one divisor that bring `rows` to unit size, and leave their neighbourhoods as they are.
+  void fit_input(const FeatureSet& features, Rows rows) const;
 
  private:
-  int64_t width(const FeatureShape& shape) const { return histres_ ? histres_->width() : shape.averages; }
+  int64_t width(const FeatureShape& shape) const { return histres_ ? histres_->width() : shape.pooled; }
 
-  Tensor table_mean_, table_deviation_;
+  Tensor input_mean_, input_deviation_;
   std::optional<HistRes> histres_;
   std::optional<Encoder> encoder_;
   Linear classifier_;

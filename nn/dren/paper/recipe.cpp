@@ -1,6 +1,10 @@
+// The recipe of Peeples et al.: the class is decided on the map.
+
 #include <dren/engine/ops.h>
-#include <dren/nn/dren/calibration.h>
-#include <dren/nn/dren/paper/trainer.h>
+#include <dren/nn/dren/backbones.h>
+#include <dren/nn/dren/extraction.h>
+#include <dren/nn/dren/paper/training.h>
+#include <dren/nn/statistics/calibration.h>
 
 namespace dren {
 namespace {
@@ -31,18 +35,77 @@ class PaperHead : public Head {
 /// At lambda 1 the classifier never learns.
 bool classifies(int64_t classes, const Settings& settings) { return classes > 0 && settings.lambda < 1; }
 
-FeatureRequest request(const Settings& settings) {
-  return {.map_stage = settings.histogram ? static_cast<int>(settings.histogram_stage) : 0};
+std::vector<Setting> own_settings() {
+  using S = Settings;
+  return {
+      Setting::of_switch("encoder", &S::encoder, "Without it, the features themselves are classified"),
+      Setting::of_switch("finetune", &S::finetune, "Train the trunk too, on fresh views"),
+      Setting::of_number("trunk-rate", &S::trunk_rate, 1e-9, 1e9, "The trunk's learning rate in a fine-tune"),
+      Setting::of_switch("histogram", &S::histogram, "Add local histograms to the features (HistRes)"),
+      Setting::of_number("bins", &S::bins, 1, 512, "Bins of each histogram"),
+      Setting::of_number("histogram-window", &S::histogram_window, 1, 256, "The side of a histogram's window"),
+      Setting::of_number("histogram-stride", &S::histogram_stride, 1, 256, "The distance between windows"),
+      Setting::of_number("histogram-padding", &S::histogram_padding, 0, 128, "Padding around the map"),
+      Setting::of_number("histogram-stage", &S::histogram_stage, 1, 4, "The trunk's stage that the histograms read"),
+      Setting::of_switch("normalise-bins", &S::normalise_bins, "Each value's votes sum to 1 over the bins"),
+      Setting::of_switch("sum-votes", &S::sum_votes, "Sum the votes in a window instead of averaging them"),
+      Setting::of_switch("pooled-half", &S::pooled_half, "Keep the global average beside the histograms")};
+}
+
+std::optional<Settings> defaults(const SettingsText& given) {
+  const auto says = [&](const char* name, const char* value) {
+    return given.contains(name) && given.at(name) == value;
+  };
+  if (!says("recipe", "paper") && !says("finetune", "true") && !says("histogram", "true") &&
+      !says("encoder", "false")) {
+    return {};
+  }
+  Settings settings = {.recipe = "paper", .perplexity = 30, .fit = "crop", .epochs = 30};
+  if (says("finetune", "true")) settings.views = Settings::fresh_views;
+  if (says("encoder", "false")) settings.lambda = 0;
+  return settings;
+}
+
+RecipeInput input(const Settings& settings) {
+  const bool fresh = settings.views == Settings::fresh_views;
+  return {.request = {.map_stage = settings.histogram ? static_cast<int>(settings.histogram_stage) : 0},
+          .views = fresh ? 1 : settings.views,
+          .images = fresh};
+}
+
+Tensor fitted_temperature(const PaperNetwork& network, const FeatureSet& features, const Examples& validation) {
+  const NoGrad no_grad;
+  const auto logits = [&](Rows rows) { return network(features.read(rows).to(network.backend())).logits.to(cpu()); };
+  const float temperature =
+      validation.size() == 0 ? 1 : fit_temperature(stack_batches(validation.rows, logits), validation.labels);
+  return Tensor::full({}, temperature, network.backend());
 }
 
 TrainedHead train(const TrainingSet& data, const Settings& settings, Backend& backend, const Progress& progress) {
   const PaperNetwork network(Scope::random(settings.seed, backend), data.features.shape(), data.classes, settings);
-  if (data.features.shape().table) network.adapt_to_table(data.features.averages(data.train.rows));
-  TrainingSet needed = data;
-  if (!settings.histogram) needed.features = data.features.without_maps();
-  PaperTrainer trainer(network, needed, settings);
-  trainer.train(progress);
-  return {calibrated_head(network, needed, settings), trainer.history()};
+  network.fit_input(data.features, data.train.rows);
+  TrainedHead trained;
+  if (settings.finetune) {
+    const ImageSource* images = data.features.source();
+    require(images != nullptr, "--finetune: it needs images, and a feature table has none");
+    const Trunk& pretrained = images->extractor->trunk();
+    require_finetune_fits(pretrained, settings.size, std::min(settings.batch, data.train.size()),
+                          backend.free_memory());
+    const Backbone& backbone = backbone_named(settings.backbone);
+    const std::shared_ptr<const Trunk> trunk = backbone.from(copy_of(pretrained.state()), backend);
+    trained.history = train_network(network, trunk.get(), data, settings, progress);
+    trained.trunk = backbone.from(trunk->state());
+    trained.features = images->features_from(trained.trunk, data.features.size(), progress);
+  } else {
+    trained.history = train_network(network, nullptr, data, settings, progress);
+  }
+  const FeatureSet& features = trained.trunk ? trained.features : data.features;
+  trained.head = std::make_shared<PaperHead>(
+      network, classifies(data.classes, settings) ? fitted_temperature(network, features, data.validation) : Tensor());
+  for (const Epoch& epoch : trained.history) {
+    trained.validation_accuracy = std::fmax(trained.validation_accuracy, epoch.validation_accuracy);
+  }
+  return trained;
 }
 
 std::shared_ptr<const Head> load(const NamedTensors& state, const FeatureShape& shape, int64_t classes,
@@ -54,20 +117,16 @@ std::shared_ptr<const Head> load(const NamedTensors& state, const FeatureShape& 
 
 }  // namespace
 
-std::shared_ptr<const Head> calibrated_head(const PaperNetwork& network, const TrainingSet& data,
-                                            const Settings& settings) {
-  if (!classifies(data.classes, settings)) return std::make_shared<PaperHead>(network, Tensor());
-  const NoGrad no_grad;
-  std::vector<Tensor> logits;
-  for_each_batch(data.validation.rows, settings.batch, [&](std::span<const int32_t> rows) {
-    logits.push_back(network(data.features.test_view(rows).to(network.backend())).logits.to(cpu()));
-  });
-  const float temperature = logits.empty() ? 1 : fit_temperature(concatenate(logits, 0), data.validation.labels);
-  return std::make_shared<PaperHead>(network, Tensor::full({}, temperature, network.backend()));
-}
-
 const Recipe& paper_recipe() {
-  static const Recipe recipe = {request, train, load};
+  static const Recipe recipe = {.name = "paper",
+                                .title = "The paper's recipe",
+                                .learns_from_validation = false,
+                                .methods = {"resnet", "histres"},
+                                .settings = own_settings(),
+                                .defaults = defaults,
+                                .input = input,
+                                .train = train,
+                                .load = load};
   return recipe;
 }
 

@@ -3,13 +3,8 @@
 #include <dren/nn/dren/run/outputs.h>
 #include <dren/weights/safetensors.h>
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <thread>
 
 namespace dren {
 namespace {
@@ -18,8 +13,38 @@ namespace fs = std::filesystem;
 
 constexpr const char* metrics_name = "metrics.json";
 constexpr const char* checkpoint_name = "checkpoint.safetensors";
-constexpr std::array own_files = {metrics_name,   Model::file_name, HeldOut::file_name, "embedding.csv", "history.csv",
-                                  "suspects.csv", "report.html",    "map.svg",          checkpoint_name};
+/// What a run may write besides those two.
+constexpr std::array result_names = {Model::file_name, Model::baseline_name, HeldOut::file_name, "embedding.csv",
+                                     "history.csv",    "suspects.csv",       "report.html",      "map.svg"};
+
+bool is_there(const fs::path& file) { return fs::exists(fs::symlink_status(file)); }
+
+std::optional<RunOutcome> finished_run(const fs::path& folder) {
+  return is_there(folder / metrics_name) ? parse_metrics(read_file(folder / metrics_name)) : std::nullopt;
+}
+
+/// The run that a checkpoint in `folder` belongs to, if there is one that a run wrote.
+std::optional<RunIdentity> unfinished_run(const fs::path& folder) {
+  try {
+    RunIdentity identity = read_safetensors_metadata(folder / checkpoint_name);
+    if (identity.contains("data") && identity.contains("finetune")) return identity;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+/// The files in `folder` that earlier runs wrote, which are all that a new run may replace. The list of them is last.
+std::vector<std::string> files_of_runs(const fs::path& folder) {
+  std::vector<std::string> names;
+  if (unfinished_run(folder)) names.emplace_back(checkpoint_name);
+  if (const std::optional<RunOutcome> earlier = finished_run(folder)) {
+    std::ranges::copy_if(earlier->files, std::back_inserter(names),
+                         [](const std::string& name) { return std::ranges::count(result_names, name) > 0; });
+    names.emplace_back(metrics_name);
+  }
+  return names;
+}
 
 /// A folder whose files change all together, or not at all.
 ///
@@ -28,13 +53,8 @@ constexpr std::array own_files = {metrics_name,   Model::file_name, HeldOut::fil
 /// what a killed process left, so files of two runs never stand side by side.
 class RunFolder {
  public:
-  RunFolder(fs::path path, const Progress& progress) : path_(std::move(path)), is_new_(!fs::exists(path_)) {
-    // The lock's holder may be a run that was killed a moment ago, so waiting serves better than refusing.
-    for (int64_t tenths = 0; !try_to_lock(); ++tenths) {
-      if (tenths == 10) progress.note("Another run is writing to ", path_.string(), "; waiting for it to end.");
-      progress.step("Seconds spent waiting", tenths / 10, 0);
-      std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    }
+  RunFolder(fs::path path, const Progress& progress)
+      : path_(std::move(path)), is_new_(!fs::exists(path_)), lock_(lock_folder(path_, progress)) {
     fs::remove_all(writing());
     remove_abandoned_files(path_);
     finish_commit();
@@ -52,24 +72,21 @@ class RunFolder {
   fs::path writing() const { return path_ / ".dren-writing"; }
 
   void commit() const {
+    for (const fs::directory_entry& file : fs::directory_iterator(writing())) {
+      const fs::path replaced = path_ / file.path().filename();
+      if (fs::exists(replaced)) fs::permissions(file, fs::status(replaced).permissions());
+    }
     fs::rename(writing(), ready());
     finish_commit();
   }
 
  private:
-  /// Some network file systems have no locks, which is no reason to stop.
-  bool try_to_lock() {
-    create_folder(path_);
-    lock_ = Descriptor(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    return flock(lock_.number(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-  }
-
   fs::path ready() const { return path_ / ".dren-ready"; }
   fs::path moving() const { return path_ / ".dren-moving"; }
 
   void finish_commit() const {
     if (fs::exists(ready())) {
-      for (const char* name : own_files) fs::remove(path_ / name);
+      for (const std::string& name : files_of_runs(path_)) fs::remove(path_ / name);
       fs::rename(ready(), moving());
     }
     if (!fs::exists(moving())) return;
@@ -83,45 +100,53 @@ class RunFolder {
   Descriptor lock_;
 };
 
-void require_same_run(const fs::path& folder, const RunIdentity& earlier, const RunIdentity& identity) {
-  if (earlier == identity) return;
-  std::string differences;
+/// A setting that only one of the two has was added by a later release, and makes no difference while it is empty.
+std::string differences(const RunIdentity& earlier, const RunIdentity& identity) {
+  std::string found;
   for (const auto& [name, value] : identity) {
-    const auto old = earlier.find(name);
-    if (old == earlier.end() || old->second == value) continue;
-    differences += differences.empty() ? "" : ", ";
-    differences += name == "data" || name == "weights" ? "other " + name : name + " " + old->second;
+    const std::string old = earlier.contains(name) ? earlier.at(name) : "";
+    if (old == value) continue;
+    found += found.empty() ? "" : ", ";
+    found += name == "data" || name == "weights" || old.empty() ? "other " + name : name + " " + old;
   }
-  throw InputError(text(folder.string(), ": it holds an earlier run (with ",
-                        differences.empty() ? "other settings" : differences,
-                        "); choose another --out, or add --overwrite to replace it"));
+  return found;
 }
 
-/// The outcome of this run if `folder` has it whole. Throws if the folder holds anything else under dren's names.
-std::optional<RunOutcome> earlier_outcome(const fs::path& folder, const RunIdentity& identity) {
-  const auto is_there = [&](const std::string& name) { return fs::exists(fs::symlink_status(folder / name)); };
-  const std::string metrics = is_there(metrics_name) ? read_file(folder / metrics_name) : "";
-  const std::optional<RunRecord> record = parse_metrics(metrics);
-  if (record) {
-    require_same_run(folder, record->identity, identity);
-    if (std::ranges::all_of(record->files, is_there)) return RunOutcome{true, record->summary, metrics};
-  }
-  for (const std::string name : own_files) {
-    if (!is_there(name)) continue;
-    if (name == checkpoint_name) {
-      require_same_run(folder, read_safetensors_metadata(folder / name), identity);
-    } else {
-      require(record.has_value(), (folder / name).string(),
-              ": it is in the way; choose another --out, or add --overwrite to replace it");
-    }
-  }
-  return std::nullopt;
+void require_same_run(const fs::path& folder, const RunIdentity& earlier, const RunIdentity& identity) {
+  const std::string found = differences(earlier, identity);
+  require(found.empty(), folder.string(), ": it holds an earlier run (with ", found,
+          "); choose another --out, or add --overwrite to replace it");
 }
 
-std::string write_run(const fs::path& folder, const Run& run, const RunIdentity& identity,
-                      const RunFolderOptions& options) {
+/// No option lets a run replace a file that it reads, or one that no run wrote.
+void require_nothing_lost(const fs::path& folder, const Dataset& data, bool checkpoints) {
+  const std::vector<std::string> replaceable = files_of_runs(folder);
+  for (const std::string& name : replaceable) require_not_among(folder / name, data.sources);
+  std::vector<std::string> written(result_names.begin(), result_names.end());
+  written.emplace_back(metrics_name);
+  if (checkpoints) written.emplace_back(checkpoint_name);
+  for (const std::string& name : written) {
+    require(!is_there(folder / name) || std::ranges::count(replaceable, name) > 0, (folder / name).string(),
+            ": it is in the way, and no run there wrote it; choose another --out");
+  }
+}
+
+Checkpoint checkpoint_in(const fs::path& folder, const RunIdentity& identity) {
+  const std::optional<RunIdentity> unfinished = unfinished_run(folder);
+  const bool resumes = unfinished && differences(*unfinished, identity).empty();
+  const fs::path file = folder / checkpoint_name;
+  return {[=] { return resumes ? read_safetensors(file).tensors : NamedTensors(); },
+          [=](const NamedTensors& tensors) { write_safetensors(file, tensors, identity); }};
+}
+
+RunOutcome write_run(const fs::path& folder, const Run& run, const RunIdentity& identity,
+                     const RunFolderOptions& options) {
   run.model.save(folder / Model::file_name);
-  if (run.test.samples > 0) run.held_out.save(folder / HeldOut::file_name);
+  if (run.model.takes_tables()) run.model.save_baseline(folder);
+  if (const Examples& test = run.fold.test; test.size() > 0) {
+    HeldOut{rows_of(run.predictions.z, test.rows), run.predictions.inputs.embeddings(test.rows), test.labels}.save(
+        folder / HeldOut::file_name);
+  }
   write_file(folder / "embedding.csv", embedding_csv(run));
   write_file(folder / "history.csv", history_csv(run));
   write_file(folder / "suspects.csv", suspects_csv(run));
@@ -129,34 +154,51 @@ std::string write_run(const fs::path& folder, const Run& run, const RunIdentity&
     for (const auto& [name, page] : options.pages(run)) write_file(folder / name, page);
   }
   std::vector<std::string> files;
-  std::ranges::copy_if(own_files, std::back_inserter(files),
+  std::ranges::copy_if(result_names, std::back_inserter(files),
                        [&](const char* name) { return fs::exists(folder / name); });
-  std::string metrics = metrics_json(run, identity, files);
+  const std::string metrics = metrics_json(run, identity, files);
   write_file(folder / metrics_name, metrics);
-  return metrics;
+  return {false, summary(run), metrics, identity, files};
 }
 
 }  // namespace
 
 bool is_file_of_a_run(const fs::path& file) {
-  return std::ranges::count(own_files, file.filename().string()) > 0 &&
-         fs::exists(file.parent_path() / Model::file_name);
+  return std::ranges::count(files_of_runs(file.parent_path()), file.filename().string()) > 0;
+}
+
+void require_not_among(const fs::path& output, const std::vector<fs::path>& inputs) {
+  for (const fs::path& input : inputs) {
+    std::error_code missing;
+    require(!fs::equivalent(input, output, missing), output.string(),
+            ": it is one of the inputs; choose another --out");
+  }
 }
 
 RunOutcome train_into(const fs::path& folder, Dataset data, const Settings& settings, const Resources& resources,
                       const RunFolderOptions& options) {
   const RunFolder destination(folder, resources.progress);
-  Workload workload = open_workload(std::move(data), settings, resources);
-  RunIdentity identity = identity_of(workload, settings, resources.precision);
+  Job job = open_job(std::move(data), settings, resources);
+  RunIdentity identity = identity_of(job, settings, resources.precision);
   identity["thumbnails"] = options.pictures ? "true" : "false";
-  if (!options.overwrite) {
-    if (const std::optional<RunOutcome> earlier = earlier_outcome(folder, identity)) return *earlier;
+  require_nothing_lost(folder, job.data, settings.finetune);
+  if (std::optional<RunOutcome> earlier = finished_run(folder); earlier && !options.overwrite) {
+    require_same_run(folder, earlier->identity, identity);
+    earlier->done_before =
+        std::ranges::all_of(earlier->files, [&](const std::string& name) { return is_there(folder / name); });
+    if (earlier->done_before) return *earlier;
+  }
+  if (const std::optional<RunIdentity> unfinished = unfinished_run(folder); unfinished && !options.overwrite) {
+    require_same_run(folder, *unfinished, identity);
   }
   create_folder(destination.writing());  // Now, so that a folder that cannot be written to costs no training.
-  const Run run = train(std::move(workload), settings, resources, {folder / checkpoint_name, identity});
-  const std::string metrics = write_run(destination.writing(), run, identity, options);
+  fs::permissions(destination.writing(), fs::perms::owner_all);
+  Resources with_checkpoint = resources;
+  with_checkpoint.checkpoint = checkpoint_in(folder, identity);
+  RunOutcome outcome =
+      write_run(destination.writing(), train(std::move(job), settings, with_checkpoint), identity, options);
   destination.commit();
-  return {false, summary(run), metrics};
+  return outcome;
 }
 
 }  // namespace dren

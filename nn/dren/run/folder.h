@@ -5,21 +5,18 @@
 namespace dren {
 
 struct RunFolderOptions {
-  /// Replace an earlier run, once this one has succeeded. Only dren's own files are touched.
+  /// Replace an earlier run, once this one has succeeded. Only the files that it lists are touched.
   bool overwrite = false;
   /// Makes report.html and map.svg, by name. Optional.
   std::function<std::map<std::string, std::string>(const Run&)> pages;
   bool pictures = true;  ///< Whether those pages show thumbnails, which makes it another run than one without.
 };
 
-struct RunOutcome {
-  bool done_before = false;
-  std::string summary;
-  std::string metrics;  ///< JSON.
-};
-
 /// Whether writing `file` would replace a part of a finished run.
 bool is_file_of_a_run(const std::filesystem::path& file);
+
+/// Throws InputError if `output` is one of `inputs`, under whatever name.
+void require_not_among(const std::filesystem::path& output, const std::vector<std::filesystem::path>& inputs);
 
 /// What `dren train` does: trains, and fills `folder` with the files that docs/files.md lists, all or none.
 ///

@@ -40,8 +40,7 @@ HeldOut HeldOut::load(const std::filesystem::path& run) {
 }
 
 void HeldOut::save(const std::filesystem::path& file) const {
-  write_safetensors(file,
-                    {{"z", z}, {"features", features}, {"labels", Tensor::from_indices(labels, {std::ssize(labels)})}});
+  write_safetensors(file, {{"z", z}, {"features", features}, {"labels", index_tensor(labels)}});
 }
 
 HeldOut hold_out(const Model& model, Dataset data, bool skip_bad, const Progress& progress) {

@@ -7,7 +7,7 @@ namespace dren {
 /// Samples that a model has placed but was not trained on.
 struct HeldOut {
   Tensor z;
-  Tensor features;  ///< The last block's averages.
+  Tensor features;  ///< The trunk's embeddings.
   std::vector<int32_t> labels;
 
   static constexpr const char* file_name = "test.safetensors";

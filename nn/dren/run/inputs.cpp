@@ -6,9 +6,9 @@ namespace dren {
 namespace {
 
 bool is_list_or_table(const std::filesystem::path& file) {
-  const bool is_image = looks_like_image(read_file(file, 64));
   const std::string extension = lower_case(file.extension().string());
-  return !is_image && (extension == ".csv" || extension == ".tsv" || extension == ".txt" || extension == ".npy");
+  return (extension == ".csv" || extension == ".tsv" || extension == ".txt" || extension == ".npy") &&
+         !looks_like_image(read_file(file, 64));
 }
 
 Dataset samples_at(const std::filesystem::path& path, const Progress& progress) {
@@ -42,6 +42,7 @@ Dataset gather_inputs(const std::vector<std::filesystem::path>& paths, const Pro
     require(more.columns == all.columns, path.string(),
             ": images and tables, or tables of two widths, cannot be placed together");
     all.items.insert(all.items.end(), more.items.begin(), more.items.end());
+    all.sources.insert(all.sources.end(), more.sources.begin(), more.sources.end());
     all.features.insert(all.features.end(), more.features.begin(), more.features.end());
   }
   return all;

@@ -39,11 +39,11 @@ Json test_json(const Run& run) {
 }  // namespace
 
 std::string metrics_json(const Run& run, const RunIdentity& identity, const std::vector<std::string>& files) {
-  const std::vector<Split> splits = run.splits();
+  const std::vector<Split>& splits = run.fold.sides;
   return dump({{"test", test_json(run)},
-               {"validation", {{"accuracy", run.validation_accuracy}}},
+               {"validation", {{"accuracy", run.model.validation_accuracy()}}},
                {"split",
-                {{"description", run.partition.description},
+                {{"description", run.fold.description},
                  {"train", std::ranges::count(splits, Split::train)},
                  {"val", std::ranges::count(splits, Split::validation)},
                  {"test", std::ranges::count(splits, Split::test)},
@@ -55,11 +55,13 @@ std::string metrics_json(const Run& run, const RunIdentity& identity, const std:
               2);
 }
 
-std::optional<RunRecord> parse_metrics(std::string_view json) {
+std::optional<RunOutcome> parse_metrics(std::string_view json) {
   try {
     const Json metrics = Json::parse(json);
-    return RunRecord{metrics.at("run").get<RunIdentity>(), metrics.at("files").get<std::vector<std::string>>(),
-                     metrics.at("summary").get<std::string>()};
+    return RunOutcome{.summary = metrics.at("summary"),
+                      .metrics = std::string(json),
+                      .identity = metrics.at("run").get<RunIdentity>(),
+                      .files = metrics.at("files").get<std::vector<std::string>>()};
   } catch (const Json::exception&) {
     return std::nullopt;
   }

@@ -10,14 +10,16 @@ namespace dren {
 std::string metrics_json(const Run& run, const RunIdentity& identity, const std::vector<std::string>& files);
 
 /// What a finished run says of itself in that file.
-struct RunRecord {
-  RunIdentity identity;
-  std::vector<std::string> files;
+struct RunOutcome {
+  bool done_before = false;  ///< Whether train_into() found it there.
   std::string summary;
+  std::string metrics;  ///< The whole text.
+  RunIdentity identity;
+  std::vector<std::string> files;  ///< The others that it wrote.
 };
 
 /// Nothing if `json` is not a run's metrics.
-std::optional<RunRecord> parse_metrics(std::string_view json);
+std::optional<RunOutcome> parse_metrics(std::string_view json);
 
 using JsonMembers =
     std::vector<std::pair<std::string, std::variant<int64_t, double, std::string, std::vector<std::string>>>>;

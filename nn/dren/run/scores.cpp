@@ -65,6 +65,9 @@ double knn_accuracy(const Model& model, const HeldOut& samples, int64_t k) {
 
 BaselineScore tsne_knn_accuracy(const Model& model, const HeldOut& samples, int64_t k, const Progress& progress) {
   const TrainingMap& training = model.training();
+  require(
+      training.sample_features.defined(),
+      "--baseline tsne: it needs the training rows, which a table's model leaves in its run folder; name that folder");
   const TsneOptions options = {.dim = model.settings().dim, .seed = static_cast<uint64_t>(model.settings().seed)};
   const auto baseline =
       tsne_baseline(training.sample_features, training.sample_labels, samples.features, k, options, progress);
@@ -94,24 +97,24 @@ Interval accuracy_interval(std::span<const int32_t> predicted, const Examples& t
   return {std::clamp(centre - radius, 0.0, p), std::clamp(centre + radius, p, 1.0)};
 }
 
-Scores score(const Model& model, const Predictions& predictions, const Examples& test, const HeldOut& held_out) {
-  Scores scores = {.samples = test.size(), .labelled = test.size() - std::ranges::count(test.labels, unlabelled)};
-  if (scores.samples > 0)
-    scores.trustworthiness = trustworthiness(held_out.features, held_out.z, 10, model.settings().seed);
+Scores score(const Predictions& predictions, const Fold& fold) {
+  const Examples& test = fold.test;
+  Scores scores = {.samples = test.size(), .labelled = test.with_labels().size()};
+  if (scores.samples == 0) return scores;
+  const std::vector<int32_t> judged = items_at(test.rows, sample_indices(test.size(), quadratic_limit, fold.seed));
+  scores.trustworthiness = trustworthiness(predictions.inputs.embeddings(judged), rows_of(predictions.z, judged));
   if (scores.labelled == 0) return scores;
 
-  std::vector<int32_t> predicted;
-  std::vector<float> confidence;
-  for (const int32_t row : test.rows) {
-    predicted.push_back(predictions.labels[row]);
-    confidence.push_back(predictions.confidence[row]);
-  }
+  const std::vector<int32_t> predicted = items_at(predictions.labels, test.rows);
+  const std::vector<float> confidence = items_at(predictions.confidence, test.rows);
+  const Examples seen = fold.training.train + fold.training.validation;
   const std::map<int32_t, Tally> classes = tally(predicted, test.labels, test.labels);
   scores.accuracy = accuracy(predicted, test.labels);
   scores.interval = accuracy_interval(predicted, test);
   scores.balanced_accuracy = 0;
   for (const auto& [label, result] : classes) scores.balanced_accuracy += result.right / result.count / classes.size();
-  scores.knn_accuracy = knn_accuracy(model, held_out);
+  scores.knn_accuracy = accuracy(
+      knn_classify(rows_of(predictions.z, seen.rows), seen.labels, rows_of(predictions.z, test.rows)), test.labels);
   scores.calibration_error = calibration_error(confidence, predicted, test.labels);
   scores.confusions = confusions(predicted, test.labels, classes);
   return scores;

@@ -3,11 +3,9 @@
 #include <dren/nn/dren/run/held_out.h>
 #include <dren/nn/neighbours/scores.h>
 
-#include <limits>
-
 namespace dren {
 
-constexpr double not_measured = std::numeric_limits<double>::quiet_NaN();
+constexpr double not_measured = NAN;
 
 /// The accuracy of a vote among each sample's `k` nearest training points on the map.
 double knn_accuracy(const Model& model, const HeldOut& samples, int64_t k = 3);
@@ -49,7 +47,7 @@ struct Scores {
   std::vector<Confusion> confusions;  ///< The most frequent first.
 };
 
-/// `predictions` covers the whole data set; `held_out` holds the rows of `test`.
-Scores score(const Model& model, const Predictions& predictions, const Examples& test, const HeldOut& held_out);
+/// `predictions` were made from the features of the whole data set.
+Scores score(const Predictions& predictions, const Fold& fold);
 
 }  // namespace dren

@@ -23,16 +23,15 @@ std::string caveats(const Run& run) {
     lines += text("No labelled ", noun(run), " were held out, so there is no test accuracy.\n");
   }
   std::map<std::string, int64_t> unseen;
-  for (const int64_t item : run.partition.test) {
+  for (const int32_t item : run.fold.test.rows) {
     const std::string& label = run.workload.data.items[item].label;
-    if (!label.empty() && run.partition.labels[item] == unlabelled) ++unseen[label];
+    if (!label.empty() && run.fold.labels[item] == unlabelled) ++unseen[label];
   }
   for (const auto& [label, count] : unseen) {
     lines += text("Not scored: ", count, " of '", label, "', a class that only the test set has.\n");
   }
-  if (!run.partition.left_out.empty()) {
-    lines +=
-        text("Not scored: ", run.partition.left_out.size(), " with a copy, or their group, in the training set.\n");
+  if (const size_t left_out = run.fold.rows(Split::none).size(); left_out > 0) {
+    lines += text("Not scored: ", left_out, " with a copy, or their group, in the training set.\n");
   }
   return lines;
 }
@@ -55,9 +54,8 @@ std::vector<Finding> findings(const Run& run) {
     }
     found.push_back({percent(test.knn_accuracy), "k-NN accuracy",
                      "The share whose 3 nearest training points on the map vote for the right class."});
-  } else if (!std::isnan(run.validation_accuracy)) {
-    found.push_back({percent(run.validation_accuracy),
-                     run.model.settings().recipe == "paper" ? "Validation accuracy" : "Cross-validated accuracy",
+  } else if (!std::isnan(run.model.validation_accuracy())) {
+    found.push_back({percent(run.model.validation_accuracy()), "Validation accuracy",
                      "It guided the training, so expect somewhat less on new data."});
   }
   if (!std::isnan(test.trustworthiness.value)) {
@@ -68,8 +66,8 @@ std::vector<Finding> findings(const Run& run) {
 }
 
 std::string summary(const Run& run) {
-  std::string lines = run.partition.description + "\n";
-  if (run.model.settings().recipe != "paper" && !run.partition.validation.empty()) {
+  std::string lines = run.fold.description + "\n";
+  if (recipe_of(run.model.settings()).learns_from_validation && run.fold.training.validation.size() > 0) {
     lines += text("  The final model learned from the validation ", noun(run), " too.\n");
   }
   for (const Finding& finding : findings(run))

@@ -43,7 +43,7 @@ std::string predictions_csv(const Model& model, std::span<const Item> items, con
 }
 
 std::string embedding_csv(const Run& run) {
-  return placed_csv(run.model, run.workload.data.items, run.predictions, run.splits());
+  return placed_csv(run.model, run.workload.data.items, run.predictions, run.fold.sides);
 }
 
 std::string features_csv(std::span<const Item> items, const Tensor& features) {

@@ -1,4 +1,5 @@
 #include <dren/data/csv.h>
+#include <dren/nn/dren/recipe.h>
 #include <dren/nn/dren/sweep/grid.h>
 
 #include <algorithm>
@@ -8,9 +9,10 @@ namespace dren {
 namespace {
 
 std::vector<std::string> usual_methods(const SettingsText& given, const Settings& common, const Dataset& data) {
-  if (common.recipe != "paper") return {"tsne", common.recipe};
-  if (given.contains("histogram") || data.is_table()) return {"tsne", common.histogram ? "histres" : "resnet"};
-  return {"tsne", "resnet", "histres"};
+  std::vector<std::string> methods = recipe_of(common).methods;
+  if (given.contains("histogram") || data.is_table()) std::erase(methods, common.histogram ? "resnet" : "histres");
+  methods.emplace_back("tsne");
+  return methods;
 }
 
 std::vector<int64_t> usual_folds(const Dataset& data) {
@@ -36,9 +38,7 @@ void fill_in(Grid& grid, const SettingsText& given, const Settings& common, cons
 
 void check(const Grid& grid, const Settings& common, const Dataset& data) {
   for (const std::string& method : grid.methods) {
-    const bool of_recipe =
-        common.recipe == "paper" ? method == "resnet" || method == "histres" : method == common.recipe;
-    require(of_recipe || method == "tsne", "--methods: '", method,
+    require(std::ranges::count(recipe_of(common).methods, method) > 0 || method == "tsne", "--methods: '", method,
             "' is not tsne, or resnet or histres under --recipe paper, or anchored under --recipe anchored");
   }
   for (const int64_t dim : grid.dims) require(dim >= 1, "--dims: ", dim, " is not at least 1");
@@ -80,7 +80,8 @@ Settings Trial::settings(Settings common) const {
 
 Settings common_settings(SettingsText given, const Dataset& data) {
   given.try_emplace("recipe", "paper");
-  if (data.layout == Layout::dtd) given.try_emplace("backbone", "resnet50");
+  if (data.layout == Layout::dtd && (!given.contains("weights") || given.at("weights") == "random"))
+    given.try_emplace("backbone", "resnet50");
   Settings common = Settings::parse(given);
   require(!common.finetune, "--finetune: a sweep's runs share one frozen trunk; use `dren train` to fine-tune");
   return common;
@@ -90,6 +91,8 @@ std::vector<Trial> list_trials(Grid grid, const SettingsText& given, const Datas
   const Settings common = common_settings(given, data);
   fill_in(grid, given, common, data);
   check(grid, common, data);
+  require(common.test_fraction != 0,
+          "--test-fraction: a sweep compares test accuracies, and with 0 the test set has no labelled sample");
   std::set<Trial> trials;
   for (const int64_t fold : grid.folds) {
     for (const std::string& method : grid.methods) {

@@ -32,11 +32,11 @@ std::optional<Outcome> decode(const Trial& trial, std::string_view record) {
 
 Journal::Journal(const fs::path& out, const Digest& identity, bool overwrite)
     : folder_(out / text(folder_prefix, hex(identity).substr(0, identity_digits))) {
-  create_folder(out);
-  bool has_results = false;
-  for (const char* name : {"runs.csv", "table.csv", "figure2.svg", "figure3.svg"})
-    has_results |= fs::exists(out / name);
-  require(overwrite || (others().empty() && (!has_results || fs::exists(folder_))), out.string(),
+  for (const char* name : result_names) {
+    require(!fs::exists(out / name) || fs::exists(folder_) || !others().empty(), (out / name).string(),
+            ": it is in the way, and no sweep there wrote it; choose another --out");
+  }
+  require(overwrite || others().empty(), out.string(),
           ": it holds results from other data or settings; choose another --out, or give --overwrite");
   remove_abandoned_files(out);
   remove_abandoned_files(folder_);
@@ -61,7 +61,8 @@ std::map<Trial, Outcome> Journal::finished(const std::vector<Trial>& trials, con
 
 std::vector<fs::path> Journal::others() const {
   std::vector<fs::path> found;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder_.parent_path())) {
+  std::error_code missing;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_.parent_path(), missing)) {
     const std::string name = entry.path().filename();
     const bool is_journal = name.starts_with(folder_prefix) && name.size() == folder_prefix.size() + identity_digits &&
                             name.find_first_not_of("0123456789abcdef", folder_prefix.size()) == std::string::npos;

@@ -3,6 +3,7 @@
 #include <dren/nn/dren/resources.h>
 #include <dren/nn/dren/sweep/outcome.h>
 
+#include <array>
 #include <filesystem>
 #include <map>
 
@@ -13,6 +14,9 @@ namespace dren {
 /// for another sweep's.
 class Journal {
  public:
+  /// What a sweep writes beside its journal.
+  static constexpr std::array result_names = {"runs.csv", "table.csv", "figure2.svg", "figure3.svg"};
+
   /// Throws InputError if `out` holds another sweep's results, unless they are to be overwritten.
   Journal(const std::filesystem::path& out, const Digest& identity, bool overwrite);
 

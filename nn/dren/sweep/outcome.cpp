@@ -32,7 +32,7 @@ void add_points(const LabelledMap& map, bool test, std::vector<MapPoint>& points
 Outcome outcome_of(const Trial& trial, const LabelledMap& known, const Tensor& test_z, const Fold& fold,
                    uint64_t seed) {
   const LabelledMap test = {test_z, fold.test.labels};
-  const Tensor features = fold.training.features.last_block(fold.test.rows);
+  const Tensor features = fold.training.features.embeddings(fold.test.rows);
   Outcome outcome{.trial = trial};
   outcome.scores.knn_accuracy = knn_accuracy(known, test);
   outcome.scores.trustworthiness = trustworthiness(features, test_z, 10, seed).value;
@@ -47,16 +47,17 @@ Outcome run_tsne(const Trial& trial, uint64_t seed, const Fold& fold, Backend& b
   const FeatureSet& features = fold.training.features;
   const Examples known = fold.training.train + fold.training.validation;
   const TsneBaseline baseline =
-      tsne_baseline(features.last_block(known.rows).to(backend), known.labels, features.last_block(fold.test.rows),
+      tsne_baseline(features.embeddings(known.rows).to(backend), known.labels, features.embeddings(fold.test.rows),
                     voters, {.dim = trial.dim, .seed = seed});
   return outcome_of(trial, {baseline.map.z, baseline.labels}, baseline.placed, fold, seed);
 }
 
 Outcome run_head(const Trial& trial, const Settings& settings, const Fold& fold, Backend& backend) {
-  const auto& [features, train, validation, classes] = fold.training;
-  // The anchored recipe would fit the validation set too, which then could not choose lambda.
-  const TrainingSet data = {features, train, settings.recipe == "paper" ? validation : Examples{}, classes};
-  const TrainedHead trained = recipe_of(settings).train(data, settings, backend, {});
+  const auto& [features, train, validation, classes, checkpoint] = fold.training;
+  const Recipe& recipe = recipe_of(settings);
+  // A validation set that has been learned from could not choose lambda.
+  const TrainingSet data = {features, train, recipe.learns_from_validation ? Examples{} : validation, classes};
+  const TrainedHead trained = recipe.train(data, settings, backend, {});
 
   const Examples known = train + validation;
   const Tensor known_z = place(*trained.head, features, known.rows, backend).z;

@@ -1,5 +1,6 @@
 #include <dren/data/io/files.h>
 #include <dren/engine/parallel.h>
+#include <dren/nn/dren/run/folder.h>
 #include <dren/nn/dren/sweep/journal.h>
 #include <dren/nn/dren/sweep/sweep.h>
 #include <dren/nn/dren/sweep/table.h>
@@ -11,26 +12,17 @@ namespace dren {
 namespace {
 
 /// It leaves out what the grid varies, so that a wider grid finds the runs of a narrower one.
-Digest sweep_identity(const Workload& workload, const Settings& common, Precision precision) {
-  RunIdentity identity = identity_of(workload, common, precision);
+Digest sweep_identity(const Job& job, const Settings& common, Precision precision) {
+  RunIdentity identity = identity_of(job, common, precision);
   for (const char* varied : {"histogram", "encoder", "dim", "divergence", "lambda", "fold"}) identity.erase(varied);
   Sha256 hash;
   for (const auto& [name, value] : identity) hash.add(text(name, '=', value, '\n'));
   return hash.digest();
 }
 
-/// Settings under which one pass through the trunk serves every trial of a fold.
-Settings trunk_settings(Settings common, const std::vector<Trial>& trials, int64_t fold) {
-  common.histogram = std::ranges::count(trials, "histres", &Trial::method) > 0;
-  common.fold = fold;
-  return common;
-}
-
 std::map<int64_t, Fold> make_folds(const Workload& workload, const Settings& common, const std::vector<Trial>& trials,
                                    const Progress& progress) {
-  const auto labelled = [](const Examples& examples) {
-    return std::ranges::any_of(examples.labels, [](int32_t label) { return label != unlabelled; });
-  };
+  const auto labelled = [](const Examples& examples) { return examples.with_labels().size() > 0; };
   std::map<int64_t, Fold> folds;
   std::map<int64_t, double> first_lambda;
   for (const Trial& trial : trials) {
@@ -56,42 +48,28 @@ std::vector<Trial> share_of(const std::vector<Trial>& trials, const std::map<Tri
   return share;
 }
 
-/// Trains trials and records each in the journal as it ends.
-class Runner {
- public:
-  Runner(const Settings& common, const Journal& journal, const Resources& resources, int64_t total)
-      : common_(common), journal_(journal), resources_(resources), total_(total) {}
-
-  /// A head's operations are too small to share out, so each core takes a head of its own. t-SNE fills every core by
-  /// itself and needs much memory, and a GPU has one queue, so those runs take turns.
-  void run_all(const std::vector<Trial>& trials, const std::map<int64_t, Fold>& folds) {
-    std::vector<Trial> side_by_side;
-    std::vector<Trial> in_turn;
-    for (const Trial& trial : trials) {
-      (trial.method != "tsne" && resources_.backend == &cpu() ? side_by_side : in_turn).push_back(trial);
-    }
-    if (!trials.empty()) resources_.progress.step("Runs", done_, total_);
-    parallel_for(std::ssize(side_by_side), [&](int64_t i) { run(side_by_side[i], folds); });
-    for (const Trial& trial : in_turn) run(trial, folds);
-  }
-
- private:
-  void run(const Trial& trial, const std::map<int64_t, Fold>& folds) {
+/// Trains trials, and records each in the journal as it ends. A head's operations are too small to share out, so each
+/// core takes a head of its own. t-SNE fills every core by itself and needs much memory, and a GPU has one queue, so
+/// those runs take turns.
+void run_trials(std::vector<Trial> trials, const std::map<int64_t, Fold>& folds, const Settings& common,
+                const Journal& journal, const Resources& resources) {
+  std::mutex reporting;
+  int64_t done = 0;
+  const auto run = [&](const Trial& trial) {
     try {
-      journal_.add(run_trial(trial, common_, folds.at(trial.fold), *resources_.backend));
+      journal.add(run_trial(trial, common, folds.at(trial.fold), *resources.backend));
     } catch (const Diverged& error) {
       throw Diverged(text(trial.name(), ": ", error.what()));
     }
-    const std::scoped_lock lock(reporting_);
-    resources_.progress.step("Runs", ++done_, total_);
-  }
-
-  const Settings& common_;
-  const Journal& journal_;
-  const Resources& resources_;
-  std::mutex reporting_;
-  int64_t total_, done_ = 0;
-};
+    const std::scoped_lock lock(reporting);
+    resources.progress.step("Runs", ++done, std::ssize(trials));
+  };
+  const auto in_turn = std::ranges::stable_partition(
+      trials, [&](const Trial& trial) { return trial.method != "tsne" && resources.backend == &cpu(); });
+  if (!trials.empty()) resources.progress.step("Runs", 0, std::ssize(trials));
+  parallel_for(std::ssize(trials) - std::ssize(in_turn), [&](int64_t i) { run(trials[i]); });
+  std::ranges::for_each(in_turn, run);
+}
 
 }  // namespace
 
@@ -100,31 +78,20 @@ SweepResult sweep(const SweepRequest& request, const Resources& resources) {
   Dataset data = open_dataset(request.data, {group_by, request.labels}, resources.progress);
   const Settings common = common_settings(request.settings, data);
   const std::vector<Trial> trials = list_trials(request.grid, request.settings, data);
-  Workload workload = open_workload(std::move(data), common, resources);
-  make_folds(workload, common, trials, {});  // So that a split that cannot work costs no pass through the trunk.
+  for (const char* name : Journal::result_names) require_not_among(request.out / name, data.sources);
+  Settings widest = common;  // Under these, one pass through the trunk serves every trial.
+  widest.histogram = std::ranges::count(trials, "histres", &Trial::method) > 0;
+  widest.fold = trials.front().fold;
+  Job job = open_job(std::move(data), widest, resources);
 
-  const Journal journal(request.out, sweep_identity(workload, common, resources.precision), request.overwrite);
+  const Journal journal(request.out, sweep_identity(job, common, resources.precision), request.overwrite);
   const std::map<Trial, Outcome> earlier = journal.finished(trials, resources.peers);
-  extract_features(workload, trunk_settings(common, trials, trials.front().fold), resources);
-  std::map<int64_t, Fold> folds = make_folds(workload, common, trials, resources.progress);
+  const Workload workload = load_workload(std::move(job), widest, resources);
+  const std::map<int64_t, Fold> folds = make_folds(workload, common, trials, resources.progress);
   resources.progress.note(trials.size(), " runs, of which ", earlier.size(), " are finished already.");
+  run_trials(share_of(trials, earlier, resources.peers), folds, common, journal, resources);
 
-  const std::vector<Trial> share = share_of(trials, earlier, resources.peers);
-  Runner runner(common, journal, resources, std::ssize(share));
-  std::vector<Trial> waiting;
-  for (auto& [number, fold] : folds) {
-    // Deep images are read by the range of the fold's training images, so its features may be its own.
-    if (training_range(workload.data, fold.partition) != workload.preprocessing.range) {
-      runner.run_all(std::exchange(waiting, {}), folds);
-      for (auto& [other, unused] : folds) unused.training.features = {};
-      extract_features(workload, trunk_settings(common, trials, number), resources);
-    }
-    fold.training.features = workload.features;
-    std::ranges::copy_if(share, std::back_inserter(waiting), [&](const Trial& trial) { return trial.fold == number; });
-  }
-  runner.run_all(waiting, folds);
-
-  SweepResult result{.classes = folds.begin()->second.partition.classes};
+  SweepResult result{.classes = folds.begin()->second.classes};
   for (auto& [trial, outcome] : journal.finished(trials, resources.peers))
     result.outcomes.push_back(std::move(outcome));
   if (result.outcomes.size() < trials.size()) throw Error(request.out.string() + ": some runs' files have vanished");

@@ -2,8 +2,8 @@
 
 // Summaries of a matrix that has a row for each sample.
 
-#include <dren/nn/dren/features.h>
 #include <dren/nn/module.h>
+#include <dren/nn/rows.h>
 
 namespace dren {
 
@@ -13,13 +13,12 @@ enum class Scaling {
   any,
 };
 
-inline Scaling scaling_of(const FeatureShape& shape) { return shape.table ? Scaling::any : Scaling::activations; }
-
 /// Brings each column to mean 0 and deviation about 1, and a constant one to 0.
 class Standardiser : public Module {
  public:
   Standardiser(const Scope& scope, int64_t width, Scaling scaling);
-  void fit(const Tensor& x) const;
+  /// From every one of `rows`, since a sample could miss a column that is rarely non-zero.
+  void fit(const OfRows& x, Rows rows) const;
   Tensor operator()(const Tensor& x) const;
 
  private:
@@ -29,11 +28,13 @@ class Standardiser : public Module {
   Tensor mean_, scale_;
 };
 
-/// A mean for each column, exact where the column is constant.
-Tensor column_means(const Tensor& x);
+struct Moments {
+  Tensor mean, variance;
+};
 
-/// For each column.
-Tensor mean_squares(const Tensor& x);
+/// Of each column, over some rows. They are exact where a column is constant.
+Moments column_moments(const OfRows& x, Rows rows);
+Moments column_moments(const Tensor& x);
 
 /// The mean of the rows of `x` in each class, which is zero if it has none. Unlabelled rows are left out.
 Tensor class_means(const OfRows& x, std::span<const int32_t> labels, int64_t classes);

@@ -1,5 +1,5 @@
 #include <dren/engine/ops.h>
-#include <dren/nn/dren/anchored/conjugate_gradients.h>
+#include <dren/nn/statistics/conjugate_gradients.h>
 
 namespace dren {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <dren/nn/dren/batches.h>
+#include <dren/nn/rows.h>
 
 #include <span>
 #include <vector>

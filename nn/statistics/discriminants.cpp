@@ -1,23 +1,19 @@
 #include <dren/engine/ops.h>
-#include <dren/nn/dren/anchored/conjugate_gradients.h>
-#include <dren/nn/dren/anchored/discriminants.h>
-#include <dren/nn/dren/anchored/statistics.h>
 #include <dren/nn/losses.h>
+#include <dren/nn/statistics/conjugate_gradients.h>
+#include <dren/nn/statistics/discriminants.h>
+#include <dren/nn/statistics/scaling.h>
 
 #include <algorithm>
 
 namespace dren {
 namespace {
 
-/// More changed no accuracy: what is left after these lies in the directions that shrinkage is there to damp.
+/// More steps changed no accuracy. The error that is left lies in the directions that shrinkage damps anyway.
 constexpr int solver_steps = 16;
 
 std::vector<int32_t> rows_in(std::span<const int32_t> fold_of, int64_t fold) {
-  std::vector<int32_t> rows;
-  for (int32_t row = 0; row < std::ssize(fold_of); ++row) {
-    if (fold_of[row] == fold) rows.push_back(row);
-  }
-  return rows;
+  return rows_where(std::ssize(fold_of), [&](int32_t row) { return fold_of[row] == fold; });
 }
 
 /// For each fold, the covariance within classes of the rows outside it: the mean of x x^T, less that of m m^T for each
@@ -73,7 +69,7 @@ void WithinClasses::form_second_moments(std::span<const int32_t> fold_of) {
   const Tensor zeros = Tensor::zeros({means_[0].size(1), means_[0].size(1)}, means_[0].backend());
   Tensor total = zeros;
   for (int64_t fold = 0; fold < folds_; ++fold) {
-    second_moments_.push_back(sum_batches(zeros, rows_in(fold_of, fold), [&](std::span<const int32_t> rows) {
+    second_moments_.push_back(sum_batches(zeros, rows_in(fold_of, fold), [&](Rows rows) {
       const Tensor x = x_(rows);
       return matmul(x, x, Transposed::a);
     }));
@@ -94,7 +90,7 @@ float WithinClasses::variance() const {
 Tensor WithinClasses::times_second_moments(const Tensor& vectors) const {
   if (second_moments_.empty()) {
     const Tensor zeros = Tensor::zeros(vectors.shape(), vectors.backend());
-    return sum_batches(zeros, first_rows(row_shares_.size(0)), [&](std::span<const int32_t> rows) {
+    return sum_batches(zeros, first_rows(row_shares_.size(0)), [&](Rows rows) {
       const Tensor x = x_(rows);
       const Tensor shares = reshape(rows_of(row_shares_, rows), {-1, folds_, 1});
       const Tensor along = reshape(matmul(x, vectors, Transposed::b), {-1, folds_, classes_}) * shares;

@@ -1,5 +1,5 @@
 #include <dren/engine/ops.h>
-#include <dren/nn/dren/anchored/statistics.h>
+#include <dren/nn/statistics/scaling.h>
 
 #include <cmath>
 #include <numeric>
@@ -42,10 +42,10 @@ Standardiser::Standardiser(const Scope& scope, int64_t width, Scaling scaling)
 
 Tensor Standardiser::unskewed(const Tensor& x) const { return scaling_ == Scaling::activations ? sqrt(relu(x)) : x; }
 
-void Standardiser::fit(const Tensor& x) const {
-  const Tensor values = unskewed(x);
-  mean_.assign(column_means(values));
-  Tensor deviation = sqrt(mean_squares(values - mean_));
+void Standardiser::fit(const OfRows& x, Rows rows) const {
+  const Moments moments = column_moments([&](Rows batch) { return unskewed(x(batch)); }, rows);
+  mean_.assign(moments.mean);
+  Tensor deviation = sqrt(moments.variance);
   // A channel that hardly ever fires would otherwise outweigh all others in the one image where it does.
   if (scaling_ == Scaling::activations) deviation = deviation + 0.05 * mean(deviation);
   scale_.assign(greater(deviation, 0) / at_least(deviation, 1e-30F));
@@ -53,12 +53,21 @@ void Standardiser::fit(const Tensor& x) const {
 
 Tensor Standardiser::operator()(const Tensor& x) const { return (unskewed(x) - mean_) * scale_; }
 
-Tensor column_means(const Tensor& x) {
-  const Tensor first = reshape(slice(x, 0, 0, 1), {-1});
-  return first + mean(x - first, 0);
+Moments column_moments(const OfRows& x, Rows rows) {
+  const Tensor first = reshape(x(rows.first(1)), {-1});
+  const Tensor zeros = Tensor::zeros(first.shape(), first.backend());
+  const auto count = static_cast<double>(rows.size());
+  const Tensor mean = first + sum_batches(zeros, rows, [&](Rows batch) { return sum(x(batch) - first, 0); }) / count;
+  const Tensor squares = sum_batches(zeros, rows, [&](Rows batch) {
+    const Tensor centred = x(batch) - mean;
+    return sum(centred * centred, 0);
+  });
+  return {mean, squares / count};
 }
 
-Tensor mean_squares(const Tensor& x) { return mean(x * x, 0); }
+Moments column_moments(const Tensor& x) {
+  return column_moments([&](Rows rows) { return rows_of(x, rows); }, first_rows(x.size(0)));
+}
 
 Tensor class_means(const OfRows& x, std::span<const int32_t> labels, int64_t classes) {
   std::vector<std::vector<int32_t>> members(classes);
@@ -70,9 +79,8 @@ Tensor class_means(const OfRows& x, std::span<const int32_t> labels, int64_t cla
   std::vector<Tensor> means;
   means.reserve(classes);
   for (const std::vector<int32_t>& rows : members) {
-    means.push_back(sum_batches(zeros, rows, [&](std::span<const int32_t> batch) {
-      return sum(x(batch), 0) / static_cast<double>(rows.size());
-    }));
+    means.push_back(
+        sum_batches(zeros, rows, [&](Rows batch) { return sum(x(batch), 0) / static_cast<double>(rows.size()); }));
   }
   return concatenate(means, 0);
 }

@@ -1,6 +1,7 @@
 #include <dren/engine/ops.h>
-#include <dren/nn/dren/calibration.h>
-#include <dren/nn/dren/recipe.h>
+#include <dren/nn/losses.h>
+#include <dren/nn/rows.h>
+#include <dren/nn/statistics/calibration.h>
 
 #include <cmath>
 
@@ -12,18 +13,13 @@ Tensor calibration_loss(const Tensor& logits, const Tensor& labels) {
   return -(1 - doubt) * mean(pick(log_probabilities, labels)) - doubt * mean(log_probabilities);
 }
 
-float fit_temperature(const Tensor& logits, std::span<const int32_t> labels) {
-  std::vector<int32_t> rows;
-  std::vector<int32_t> known;
-  for (int32_t row = 0; row < std::ssize(labels); ++row) {
-    if (labels[row] == unlabelled) continue;
-    rows.push_back(row);
-    known.push_back(labels[row]);
-  }
+float fit_temperature(const Tensor& logits, const std::vector<int32_t>& labels) {
+  const std::vector<int32_t> rows =
+      rows_where(std::ssize(labels), [&](int32_t row) { return labels[row] != unlabelled; });
   if (rows.empty()) return 1;
 
   const Tensor held_out = rows_of(logits.detach(), rows);
-  const Tensor truth = Tensor::from_indices(known, {std::ssize(known)}, logits.backend());
+  const Tensor truth = index_tensor(items_at(labels, rows), logits.backend());
   const auto loss_at = [&](double log_t) { return calibration_loss(held_out / std::exp(log_t), truth).item(); };
   // The loss is convex in 1 / T, so a third of the range can be dropped at each step.
   double low = -4;

@@ -2,7 +2,7 @@
 
 #include <dren/engine/tensor.h>
 
-#include <span>
+#include <vector>
 
 namespace dren {
 
@@ -12,6 +12,6 @@ Tensor calibration_loss(const Tensor& logits, const Tensor& labels);
 
 /// The T for which softmax(logits / T) is best calibrated on held-out samples (Guo et al., 2017). Unlabelled rows are
 /// left out; if no other is left, it is 1.
-float fit_temperature(const Tensor& logits, std::span<const int32_t> labels);
+float fit_temperature(const Tensor& logits, const std::vector<int32_t>& labels);
 
 }  // namespace dren

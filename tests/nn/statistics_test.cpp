@@ -1,16 +1,16 @@
-// The numerical parts of the anchored recipe, each against its definition.
+// The parts of nn/statistics, each against its definition.
 
 #include <dren/engine/ops.h>
-#include <dren/nn/dren/anchored/conjugate_gradients.h>
-#include <dren/nn/dren/anchored/discriminants.h>
-#include <dren/nn/dren/anchored/sampling.h>
-#include <dren/nn/dren/anchored/statistics.h>
-#include <dren/nn/dren/calibration.h>
+#include <dren/nn/losses.h>
+#include <dren/nn/statistics/calibration.h>
+#include <dren/nn/statistics/conjugate_gradients.h>
+#include <dren/nn/statistics/discriminants.h>
+#include <dren/nn/statistics/sampling.h>
+#include <dren/nn/statistics/scaling.h>
 
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <set>
 
 namespace dren {
 namespace {
@@ -30,7 +30,7 @@ OfRows reader(const Tensor& x) {
 
 Tensor standardised(const Tensor& x) {
   const Standardiser standardise(Scope::random(0), x.size(1), Scaling::any);
-  standardise.fit(x);
+  standardise.fit(reader(x), first_rows(x.size(0)));
   return standardise(x);
 }
 
@@ -89,22 +89,17 @@ TEST(PrincipalAxes, AreOrderedOrthonormalAndZeroBeyondTheRank) {
   EXPECT_LT(largest(abs(axes) - expected), 0.05);
 }
 
-TEST(Sampling, KeepsSharesAndSmallClasses) {
+TEST(Sampling, CutsTheLargeClassesFirst) {
   std::vector<int32_t> labels(1003, 0);
   std::fill_n(labels.begin(), 200, 1);
   std::fill_n(labels.end() - 3, 3, 2);
   std::vector<int> counts(3);
-  for (const int32_t i : stratified_sample(labels, 100, 0)) ++counts[labels[i]];
-  EXPECT_THAT(counts, ElementsAre(80, 20, 3));
-  EXPECT_EQ(stratified_sample(labels, 5000, 0).size(), labels.size());
-}
-
-TEST(Sampling, FoldsKeepGroupsWholeUnlessAClassHasOnlyOne) {
-  Examples examples;
-  for (int32_t i = 0; i < 60; ++i) examples = examples + Examples{{i}, {i / 30}, {i < 30 ? i / 6 : 99}};
-  const Folds folds = deal_folds(examples, 0);
-  for (int i = 0; i < 30; ++i) EXPECT_EQ(folds.of[i], folds.of[i / 6 * 6]);
-  EXPECT_EQ(std::set(folds.of.begin() + 30, folds.of.end()).size(), folds.count);
+  for (const int32_t i : balanced_sample(labels, 100, 0)) ++counts[labels[i]];
+  EXPECT_THAT(counts, ElementsAre(48, 49, 3));
+  counts = {0, 0, 0};
+  for (const int32_t i : balanced_sample(labels, 600, 0)) ++counts[labels[i]];
+  EXPECT_THAT(counts, ElementsAre(397, 200, 3));
+  EXPECT_EQ(balanced_sample(labels, 5000, 0).size(), labels.size());
 }
 
 TEST(Temperature, UndoesAKnownOverconfidence) {

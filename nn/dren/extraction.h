@@ -1,0 +1,107 @@
+#pragma once
+
+// From images to features. Every command goes this one way.
+
+#include <dren/data/io/sha256.h>
+#include <dren/data/views.h>
+#include <dren/engine/frozen.h>
+#include <dren/nn/dren/features.h>
+#include <dren/nn/dren/resources.h>
+
+#include <mutex>
+
+namespace dren {
+
+class FeatureCache;
+
+/// The square that a trunk sees of an image, and what was learned in decoding it.
+struct View {
+  Image pixels;  ///< Empty to pass the image over.
+  ImageSummary summary;
+};
+
+/// Makes the view of image `i`, or throws InputError. It is called from several threads.
+using ViewMaker = std::function<View(int64_t i)>;
+
+/// Decodes an image file into its test view, or with `random` into a training view, which has no summary. Unless
+/// `digest` is zero, the file must still have it.
+View view_of(const std::filesystem::path& file, const Preprocessing& preprocessing, const Digest& digest = {},
+             const std::optional<Random>& random = {});
+
+struct ExtractedImage {
+  ImageSummary summary;
+  bool has_features = false;
+  std::string thumbnail;  ///< A small JPEG, if asked for.
+  std::string error;      ///< Why it cannot be read, if so.
+};
+
+struct Extraction {
+  std::vector<ExtractedImage> images;
+  /// A row for each image. Fresh features are rounded as cached ones are, so that the cache never changes a result.
+  FeatureSet::Matrix features;
+
+  /// Removes the images that have no features, and returns where they were.
+  std::vector<int64_t> drop_empty();
+  /// The features. Throws the first error, if there is one.
+  FeatureSet::Matrix whole() &&;
+};
+
+struct ExtractOptions {
+  bool thumbnails = false;
+  /// Otherwise the trunk stops at the first unreadable image, and the rest are only decoded, to find their errors.
+  bool skip_bad = false;
+  std::function<void(int64_t done, int64_t total)> report;
+  Peers peers;
+
+  FeatureCache* cache = nullptr;
+  std::string context;          ///< All that decides a cached record, besides the image's bytes.
+  std::vector<Digest> digests;  ///< Of each image's file. Zero if it could not be opened.
+};
+
+/// Runs a frozen trunk, which it prepares for the back end on first use. Any thread may call it.
+class Extractor {
+ public:
+  Extractor(std::shared_ptr<const Trunk> trunk, int64_t size, const FeatureRequest& request, Backend& backend,
+            Precision precision);
+
+  const Trunk& trunk() const { return *trunk_; }
+  const FeatureShape& shape() const { return shape_; }
+  bool on_host() const { return backend_ == &cpu(); }
+  /// The same, with another trunk.
+  std::shared_ptr<const Extractor> with(std::shared_ptr<const Trunk> trunk) const;
+
+  /// Of `count` images. Those that have features in `earlier` keep them; the others come from the cache or the trunk.
+  Extraction operator()(int64_t count, const ViewMaker& view, const ExtractOptions& options = {},
+                        Extraction earlier = {}) const;
+
+  /// The trunk's input for `count` images, on the host. Their views are made on all threads; empty ones are left out.
+  Tensor input(int64_t count, const std::function<Image(int64_t)>& view) const;
+  /// A row of features for each image of `input`.
+  FeatureSet::Matrix features(const Tensor& input) const;
+
+ private:
+  std::vector<Tensor> outputs(const Tensor& input) const;
+
+  std::shared_ptr<const Trunk> trunk_;
+  int64_t size_;
+  FeatureRequest request_;
+  FeatureShape shape_;
+  Backend* backend_;
+  Precision precision_;
+  mutable std::mutex preparing_;
+  mutable std::optional<PreparedNetwork> plan_;
+};
+
+/// Images that can be viewed again, for fresh views and for fine-tuning.
+struct ImageSource {
+  std::shared_ptr<const Extractor> extractor;
+  /// An image's test view, or with `draw` its random view of that number.
+  std::function<View(int64_t image, std::optional<int64_t> draw)> view;
+
+  Tensor input(Rows rows, std::optional<int64_t> draw) const;
+  Features features(Rows rows, int64_t draw) const;
+  /// The features that another trunk gives the test views of all `count` images.
+  FeatureSet features_from(std::shared_ptr<const Trunk> trunk, int64_t count, const Progress& progress) const;
+};
+
+}  // namespace dren
