@@ -102,8 +102,8 @@ std::set<Role> assign_named_roles(Sheet& sheet, Reading& reading, bool is_last) 
     if (column != nullptr || (is_none && role == Role::group)) settled.insert(role);
     if (is_none && role == Role::label && reading.options.labels.empty()) settled.insert(role);
     if (is_last && !is_none && !reading.columns_found.contains(name)) {
-      std::vector<std::string> headings;
-      for (const Column& other : sheet.columns) headings.push_back(other.heading);
+      std::vector<std::string> headings(sheet.columns.size());
+      std::ranges::transform(sheet.columns, headings.begin(), &Column::heading);
       throw InputError(text(option, ' ', name, ": there is no such column; it has ", some_of(headings, 12)));
     }
   };
@@ -118,6 +118,17 @@ std::set<Role> assign_named_roles(Sheet& sheet, Reading& reading, bool is_last) 
 
 std::string row_name(const Sheet& sheet, const Items& items, int64_t row) {
   return text("row ", sheet.row_numbers[row], items[row].path.empty() ? "" : " (" + items[row].path + ")");
+}
+
+void check_cells(const Sheet& sheet, const Column& column) {
+  for (int64_t row = 0; row < sheet.rows(); ++row) {
+    const auto refuse = [&](const char* fault) { throw InputError(sheet.place(column, row) + fault); };
+    if (column.role == Role::path && column[row].empty()) refuse(" is empty");
+    // A cell runs on over other rows when a stray quotation mark is closed by a later one.
+    if (column[row].find_first_of("\r\n") != std::string_view::npos)
+      refuse(" holds a line break; is a quotation mark missing?");
+    if (column[row].size() > 4096) refuse(" is too long");
+  }
 }
 
 void read_one_hot(const Sheet& sheet, const Columns& columns, Items& items, const Progress& progress) {
@@ -425,18 +436,8 @@ Columns one_hot_columns(Sheet& sheet, const Reading& reading, bool is_table) {
 }
 
 Items read_items(Sheet& sheet, const Reading& reading, bool is_table) {
-  // A cell runs on over other rows when a stray quotation mark is closed by a later one.
   for (const Role role : {Role::path, Role::name, Role::label, Role::group, Role::split}) {
-    const Column* column = sheet.find(role);
-    for (int64_t row = 0; column != nullptr && row < sheet.rows(); ++row) {
-      const std::string_view cell = (*column)[row];
-      const char* fault = role == Role::path && cell.empty() ? " is empty"
-                          : cell.size() > 4096               ? " is too long"
-                          : cell.find_first_of("\r\n") != std::string_view::npos
-                              ? " holds a line break; is a quotation mark missing?"
-                              : nullptr;
-      if (fault != nullptr) throw InputError(sheet.place(*column, row) + fault);
-    }
+    if (const Column* column = sheet.find(role)) check_cells(sheet, *column);
   }
   Items items(sheet.rows());
   if (const Column* names = sheet.find(sheet.find(Role::path) != nullptr ? Role::path : Role::name)) {

@@ -199,7 +199,7 @@ std::optional<std::string> folder_with_folds(const FolderContents& contents) {
   constexpr std::string_view first_list = "labels/test1.txt";
   for (const std::string& file : contents.others) {
     if (!file.ends_with(first_list) || std::ranges::count(file, '/') > 2) continue;
-    const std::string folder = file.substr(0, file.size() - first_list.size());
+    std::string folder = file.substr(0, file.size() - first_list.size());
     const auto image = std::ranges::lower_bound(contents.images, folder + "images/");
     if (image != contents.images.end() && image->starts_with(folder + "images/")) return folder;
   }

@@ -194,6 +194,14 @@ bool is_storage_name(const std::string& label) {
          std::ranges::all_of(words, [&](auto& word) { return is_storage(word) || parse_number(word); });
 }
 
+/// The option that passes over the files of this name.
+std::string exclusion_of(std::string_view file) {
+  std::string option = "--exclude '^";
+  for (const char c : name_of(file))
+    option += std::string_view("\\^$*+?()[]{}|'").find(c) == std::string_view::npos ? c : '.';
+  return option + "$'";
+}
+
 /// The lists of one name in a folder, such as train/metadata.jsonl and test/metadata.jsonl, which count as one.
 struct OwnList {
   Names files;
@@ -272,7 +280,7 @@ void report_unreadable(const std::string& file, const InputError& error, Dataset
   const auto has_class = [](const Item& item) { return !item.label.empty() && !is_storage_name(item.label); };
   const bool is_needed = first && last && !file.ends_with(".txt") && reading.options.labels.empty() &&
                          !reading.options.model && std::ranges::none_of(dataset.items, has_class);
-  require(!is_needed, error.what(), ". To do without this list, add --exclude '", name_of(file), "'");
+  require(!is_needed, error.what(), ". To do without this list, add ", exclusion_of(file));
   reading.progress.note("Not used: ", error.what());
 }
 
@@ -314,8 +322,8 @@ void use_own_list(OwnList& list, Dataset& dataset, Reading& reading) {
   const bool keeps_names = std::ranges::all_of(list.label_of, is_number) && list.mirrors(dataset) &&
                            !is_storage_name(dataset.items[0].label) && reading.options.label_column.empty();
   reading.progress.note("Labels: ", some_of(list.files), ", which labels every image",
-                        keeps_names ? " as its folder does" : "", "; --exclude '", name_of(list.files[0]),
-                        "' does without it");
+                        keeps_names ? " as its folder does" : "", "; ", exclusion_of(list.files[0]),
+                        " does without it");
   for (const std::string& note : list.notes) reading.progress.note(note);
   reading.columns_found = list.columns_found;
   for (Labels& part : list.parts) {
@@ -407,9 +415,8 @@ void apply_own_list(Dataset& dataset, const Names& files, Reading& reading) {
     if (!has_labels && headings.empty()) continue;
     require(has_labels || !in_parts || std::ssize(list.parts[0].row_of_item) < dataset.size(),
             list.parts[0].file.string(), ": it lists every image, but no column is headed \"label\" (it has ",
-            some_of(headings, 8),
-            "); name the classes' with --label-column NAME, or do without the list by --exclude '",
-            name_of(list.files[0]), "'");
+            some_of(headings, 8), "); name the classes' with --label-column NAME, or do without the list by ",
+            exclusion_of(list.files[0]));
     reading.progress.note("Not used: ", some_of(list.files, 3), ", which ",
                           has_labels ? text("labels ", with_commas(list.labelled()), " of the ",
                                             counted(dataset.size(), "image", "images"))

@@ -51,9 +51,9 @@ void drop_versions(std::vector<std::string>& images, const Progress& progress);
 class ImageFinder {
  public:
   /// It searches below `root`, once, and only if a cell is not a file's path.
-  ImageFinder(std::filesystem::path root, const Reading& reading);
+  ImageFinder(const std::filesystem::path& root, const Reading& reading);
   /// It knows these images and no others.
-  ImageFinder(std::filesystem::path root, const std::vector<Item>& items);
+  ImageFinder(const std::filesystem::path& root, const std::vector<Item>& items);
 
   /// The cell as a path from the root, with forward slashes.
   std::string as_path(std::string_view cell) const;

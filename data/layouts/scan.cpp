@@ -147,9 +147,9 @@ InputError ambiguous_image(std::string_view cell, const std::vector<std::string>
                          "; write paths, or pass over the files that are not meant with --exclude REGEX"));
 }
 
-ImageFinder::ImageFinder(fs::path root, const Reading& reading) : root_(std::move(root) / "."), search_(&reading) {}
+ImageFinder::ImageFinder(const fs::path& root, const Reading& reading) : root_(root / "."), search_(&reading) {}
 
-ImageFinder::ImageFinder(fs::path root, const std::vector<Item>& items) : root_(std::move(root) / ".") {
+ImageFinder::ImageFinder(const fs::path& root, const std::vector<Item>& items) : root_(root / ".") {
   for (const Item& item : items) images_.push_back(item.path);
   std::ranges::sort(images_);
   images_.erase(std::unique(images_.begin(), images_.end()), images_.end());

@@ -5,8 +5,6 @@
 #include <dren/data/strings.h>
 
 #include <algorithm>
-#include <numeric>
-#include <span>
 #include <unordered_set>
 
 namespace dren {
@@ -65,10 +63,12 @@ struct Folder {
 
 /// The path with a star in place of some levels.
 std::string starred(const Words& levels, size_t first, size_t end) {
-  const auto join = [](std::span<const std::string> part) {
-    return std::accumulate(part.begin(), part.end(), std::string(), [](auto a, auto& b) { return a + b + '/'; });
-  };
-  return join(std::span(levels).first(first)) + "*/" + join(std::span(levels).subspan(end));
+  std::string path;
+  for (size_t level = 0; level <= levels.size(); ++level) {
+    if (level == first) path += "*/";
+    if (level < levels.size() && (level < first || level >= end)) path += levels[level] + '/';
+  }
+  return path;
 }
 
 class Versions {
@@ -141,7 +141,7 @@ class Versions {
       const bool of_masks = is_mask_word(word) && (!is_first || extension_in(folder) != extension_in(*other));
       if (not_a_class || (!is_only && (of_pictures || of_masks))) twins.push_back(other);
     }
-    Kind& kind = kinds[starred({levels.begin(), levels.begin() + level}, level, level) + levels[level]];
+    Kind& kind = kinds[starred(levels, level + 1, levels.size())];
     for (const size_t image : folder.images) {
       const std::string stem = shared_stem(images_[image]);
       kind.images.push_back(image);
