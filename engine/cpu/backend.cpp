@@ -21,6 +21,17 @@ DREN_DECLARE_KERNELS(avx2_vnni)
 DREN_DECLARE_KERNELS(avx2)
 DREN_DECLARE_KERNELS(baseline)
 
+namespace {
+
+/// The same machine code, with one more way of multiplying switched on.
+[[maybe_unused]] Kernels variant(Kernels kernels, const char* name, bool Kernels::* way) {
+  kernels.name = name;
+  kernels.*way = true;
+  return kernels;
+}
+
+}  // namespace
+
 std::vector<const Kernels*> supported_kernels() {
   std::vector<const Kernels*> supported;
 #if defined(__x86_64__)
@@ -34,12 +45,7 @@ std::vector<const Kernels*> supported_kernels() {
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                           __builtin_cpu_supports("avx512vl");
   if (has_avx512 && __builtin_cpu_supports("avx512vnni")) {
-    static const Kernels crossing = [] {
-      Kernels kernels = avx512_vnni::kernels;
-      kernels.name = "avx512-vnni-zen";
-      kernels.crossing_pays = true;
-      return kernels;
-    }();
+    static const Kernels crossing = variant(avx512_vnni::kernels, "avx512-vnni-zen", &Kernels::crossing_pays);
     supported = {&avx512_vnni::kernels, &crossing};
     // AMD's cores have four integer adders to their two multipliers. Intel's have two units that do both.
     if (__builtin_cpu_is("amd")) std::swap(supported[0], supported[1]);
@@ -49,6 +55,12 @@ std::vector<const Kernels*> supported_kernels() {
   if (has_avx2) supported.push_back(&avx2::kernels);
 #endif
   supported.push_back(&baseline::kernels);
+#if defined(__aarch64__)
+  // It halves the weights' memory, but an int16 instruction has no more products than a float one, and on some cores
+  // only half the rate. So it is used only when asked for.
+  static const Kernels int16 = variant(baseline::kernels, "neon-int16", &Kernels::int16_pays);
+  supported.push_back(&int16);
+#endif
   return supported;
 }
 

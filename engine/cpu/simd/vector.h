@@ -159,6 +159,8 @@ DREN_INLINE Pairs add_fraction(Pairs sum, Pairs x, float fraction) {
   const auto factor = static_cast<int16_t>(__builtin_floorf(__builtin_fabsf(fraction) * 32768 + 0.5F));
 #if defined(DREN_INTRINSIC) && defined(__SSSE3__)
   const auto part = (Pairs)DREN_INTRINSIC(mulhrs_epi16)((Register)x, (Register)(factor + Pairs{}));
+#elif defined(__aarch64__)
+  const Pairs part = vqrdmulhq_n_s16(x, factor);
 #else
   using Widened [[gnu::vector_size(2 * DREN_VECTOR_BYTES)]] = int32_t;
   const Pairs part = __builtin_convertvector((__builtin_convertvector(x, Widened) * factor + 16384) >> 15, Pairs);
@@ -186,6 +188,12 @@ DREN_INLINE Ints add_pair_products(Ints sum, Ints a, Ints b) {
 #elif defined(DREN_INTRINSIC)
   sum += (Ints)DREN_INTRINSIC(madd_epi16)((Register)a, (Register)b);
   asm("" : "+v"(sum));  // Keeps the compiler from holding many products back, which would spill the sums.
+#elif defined(__aarch64__)
+  const auto unzipped = [](Ints pairs) {
+    return __builtin_shufflevector((Pairs)pairs, (Pairs)pairs, 0, 2, 4, 6, 1, 3, 5, 7);
+  };
+  sum = vmlal_s16(sum, vget_low_s16(unzipped(a)), vget_low_s16(unzipped(b)));
+  sum = vmlal_high_s16(sum, unzipped(a), unzipped(b));
 #else
   const auto low = [](Ints pair) { return (Ints)((Bits)pair << 16) >> 16; };
   sum += low(a) * low(b) + (a >> 16) * (b >> 16);
