@@ -185,14 +185,9 @@ struct FewTiles {
   X(void, add_layer_norm_gradient, const LayerNormalisation& norm, const float* x, const float* dy,                    \
     const NormalisationGradients& gradients)                                                                           \
   X(void, softmax, const Softmax& shape, const float* x, float* y)                                                     \
-  X(void, softmax_gradient, const Softmax& shape, const float* y, const float* dy, float* dx)                          \
-                                                                                                                       \
-  /* simd/transformer.h. The first two work in place. */                                                               \
-  X(void, gelu, int64_t count, float* values)                                                                          \
-  /* The softmax of `factor` times each row. */                                                                        \
+  /* In place, of `factor` times each row. */                                                                          \
   X(void, softmax_rows, int64_t rows, int64_t length, int64_t stride, float factor, float* values)                     \
-  X(void, layer_norm_rows, int64_t rows, int64_t length, const float* scale, const float* shift, float epsilon,        \
-    const float* x, float* y)                                                                                          \
+  X(void, softmax_gradient, const Softmax& shape, const float* y, const float* dy, float* dx)                          \
                                                                                                                        \
   /* simd/histogram.h */                                                                                               \
   X(void, soft_bins, const SoftBins& bins, const float* x, float* y)                                                   \

@@ -34,8 +34,9 @@ struct Preparer {
                                                                                     const float* residual, float* y) {
       packed->run(x, images, y, {.bias = bias.data(), .addend = residual, .relu = activation == Activation::relu});
       if (activation != Activation::gelu) return;
-      parallel_chunks(images * out.count(), items_in_task(1),
-                      [&](int64_t begin, int64_t end) { kernels.gelu(end - begin, y + begin); });
+      parallel_chunks(images * out.count(), items_in_task(1), [&](int64_t begin, int64_t end) {
+        kernels.formula(Formula::gelu, end - begin, y + begin, y + begin, y + begin, y + begin);
+      });
     };
   }
 
@@ -55,10 +56,7 @@ struct Preparer {
   PreparedStep operator()(const frozen::LayerNorm& step) const {
     return [*this, scale = step.scale.values(), shift = step.shift.values(), epsilon = step.epsilon](
                int64_t images, const float* x, const float*, float* y) {
-      parallel_chunks(images * in.pixels(), items_in_task(in.channels), [&](int64_t begin, int64_t end) {
-        kernels.layer_norm_rows(end - begin, in.channels, scale.data(), shift.data(), epsilon, x + begin * in.channels,
-                                y + begin * in.channels);
-      });
+      CpuBackend(kernels).layer_norm({images * in.pixels(), in.channels, scale.data(), shift.data(), epsilon}, x, y);
     };
   }
 

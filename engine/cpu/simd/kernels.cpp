@@ -8,7 +8,6 @@
 #include <dren/engine/cpu/simd/pooling.h>
 #include <dren/engine/cpu/simd/rounding.h>
 #include <dren/engine/cpu/simd/tile.h>
-#include <dren/engine/cpu/simd/transformer.h>
 #include <dren/engine/cpu/simd/winograd.h>
 
 namespace dren::host::DREN_ISA {

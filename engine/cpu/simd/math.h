@@ -67,6 +67,13 @@ DREN_INLINE Floats abs(Floats x) { return (Floats)((Bits)x & 0x7fffffff); }
 /// Keeps NaN, so that a run that has diverged is noticed.
 DREN_INLINE Floats relu(Floats x) { return max(Floats{}, x); }
 
+/// The coefficients go from the highest power down.
+DREN_INLINE Floats polynomial(Floats x, float highest, auto... others) {
+  Floats sum = splat(highest);
+  ((sum = sum * x + others), ...);
+  return sum;
+}
+
 /// ln 2 in two parts. The first is so short that its multiples are exact.
 constexpr float ln2_head = 0.693359375F;
 constexpr float ln2_tail = -2.12194440e-4F;
@@ -79,9 +86,7 @@ DREN_INLINE Floats exp(Floats x) {
   const Ints n = nearest(clamped * 1.44269504F);
   const Floats whole = __builtin_convertvector(n, Floats);
   const Floats r = clamped - whole * ln2_head - whole * ln2_tail;
-  constexpr float twice_coefficients[] = {2.0F / 720, 2.0F / 120, 2.0F / 24, 2.0F / 6, 1, 2, 2};
-  Floats twice_series = splat(2.0F / 5040);
-  for (const float coefficient : twice_coefficients) twice_series = twice_series * r + coefficient;
+  const Floats twice_series = polynomial(r, 2.0F / 5040, 2.0F / 720, 2.0F / 120, 2.0F / 24, 2.0F / 6, 1.0F, 2.0F, 2.0F);
   const Floats half_power = (Floats)(((Bits)n + 126) << 23);  // 2^n itself may not fit.
   return select(x < lowest, 0.0F, twice_series * half_power);
 }
@@ -94,9 +99,7 @@ DREN_INLINE Floats log(Floats x) {
   const Floats m = (Floats)(bits - ((Bits)n << 23));
   const Floats whole = __builtin_convertvector(n + (subnormal & -23), Floats);
   const Floats s = (m - 1) / (m + 1);
-  constexpr float coefficients[] = {2.0F / 7, 2.0F / 5, 2.0F / 3, 2};
-  Floats series = splat(2.0F / 9);
-  for (const float coefficient : coefficients) series = series * (s * s) + coefficient;
+  const Floats series = polynomial(s * s, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F);
   const Floats result = whole * ln2_head + (s * series + whole * ln2_tail);
   return select(x > 0.0F, select(x < infinity, result, x), select(x == 0.0F, -infinity, __builtin_nanf("")));
 }
@@ -104,19 +107,25 @@ DREN_INLINE Floats log(Floats x) {
 /// Near 0 the formula with exp would cancel, so Taylor's series takes over.
 DREN_INLINE Floats tanh(Floats x) {
   const Floats square = x * x;
-  constexpr float coefficients[] = {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1};
-  Floats series = splat(62.0F / 2835);
-  for (const float coefficient : coefficients) series = series * square + coefficient;
+  const Floats series = polynomial(square, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
   return select(square < 0.09F, x * series, 1 - 2 / (exp(2 * x) + 1));
 }
 
-/// The chance that a standard normal number is below x, to within 3e-7 (Abramowitz and Stegun, formula 26.2.17).
+/// 2^x for x <= 0, to 2e-7, in half the instructions of exp. It stops at 2^`lowest`, which for -127 is 0.
+DREN_INLINE Floats power_of_two(Floats x, float lowest) {
+  constexpr float shift = 0x1.8p23F + 127;  // Adding it rounds x, and leaves the exponent's bits at the low end.
+  x = max(splat(lowest), x);
+  const Floats shifted = x + shift;
+  return polynomial(x - (shifted - shift), 0.00132764874F, 0.0096755467F, 0.0555071328F, 0.240221196F, 0.693146967F,
+                    1.00000007F) *
+         (Floats)((Bits)shifted << 23);
+}
+
+/// The chance that a standard normal number is below x, to within 7e-7, by a minimax fit to the log of its tail.
 DREN_INLINE Floats normal_cdf(Floats x) {
-  const Floats t = 1 / (1 + 0.2316419F * abs(x));
-  constexpr float coefficients[] = {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F};
-  Floats series = splat(1.330274429F);
-  for (const float coefficient : coefficients) series = series * t + coefficient;
-  const Floats tail = series * t * 0.39894228F * exp(-0.5F * x * x);
+  const Floats tail = power_of_two(
+      polynomial(abs(x), -0.000500263023F, 0.00728240264F, -0.0523433014F, -0.459414013F, -1.15105208F, -1.00000185F),
+      -127);
   return select(x < 0.0F, tail, 1 - tail);
 }
 

@@ -114,6 +114,32 @@ struct Standardiser {
   }
 }
 
+/// A quicker softmax for a plan's attention, whose scores are finite. A few rows go through each pass together, so that
+/// none waits for its own maximum or sum, and the weights stop far above the subnormal floats.
+[[gnu::flatten]] inline void softmax_rows(int64_t rows, int64_t length, int64_t stride, float factor, float* values) {
+  constexpr int together = 6;
+  factor *= 1.44269504F;
+  for (int64_t first = 0; first < rows; first += together, values += together * stride) {
+    const int64_t count = lesser(together, rows - first);
+    float greatest[together], inverse[together];
+    for (int r = 0; r < count; ++r) {
+      greatest[r] = max_over(length, [=](int64_t i, int n) { return load(values + r * stride + i, n); });
+    }
+    for (int r = 0; r < count; ++r) {
+      inverse[r] = 1 / sum_over(length, [factor, row = values + r * stride, top = greatest[r]](int64_t i, int n) {
+                     const Floats weight = power_of_two((load(row + i, n) - top) * factor, -60);
+                     store(row + i, weight, n);
+                     return weight;
+                   });
+    }
+    for (int r = 0; r < count; ++r) {
+      float* const row = values + r * stride;
+      const float scale = inverse[r];
+      for_vectors(length, [=](int64_t i, int n) { store(row + i, load(row + i, n) * scale, n); });
+    }
+  }
+}
+
 // dx = scale y (dy - sum of dy y).
 [[gnu::flatten]] inline void softmax_gradient(const Softmax& shape, const float* y, const float* dy, float* dx) {
   for (int64_t at = 0; at < shape.rows * shape.length; at += shape.length) {
