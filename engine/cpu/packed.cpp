@@ -61,7 +61,7 @@ PackedMatrix::PackedMatrix(const Kernels& kernels, int64_t depth, int64_t column
       panels_(ceil_div(columns, width_)),
       values_(make_buffer(panels_ * steps_ * width_)) {
   if (options.scale != nullptr || term_ != Term::product) scales_.assign(panels_ * width_, 1);
-  add_run(runs_, 0, steps_);
+  if (options.by_rows) add_run(runs_, 0, steps_);
   const bool crosses = term_ == Term::crossed_pairs;
   excess_.resize(crosses ? panels_ * runs_.size() * width_ : 0);
   parallel_for(panels_, [&](int64_t number) {

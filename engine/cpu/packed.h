@@ -58,7 +58,7 @@ class PackedMatrix {
     Term term = Term::product;
     const float* scale = nullptr;  ///< Multiplies each column.
     Int16Limits limits;
-    bool by_rows = false;  ///< Promises that only multiply_rows is used, which allows crossed pairs.
+    bool by_rows = false;  ///< It is for multiply_rows alone, and so may use crossed pairs.
     bool narrow = false;   ///< Makes each panel one vector wide.
   };
 
