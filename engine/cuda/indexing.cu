@@ -46,7 +46,9 @@ struct BadIndex {
 /// In the GPU's memory. Null until some indices are checked.
 std::atomic<BadIndex*> bad_index = nullptr;
 
-__global__ void clear_bad_index(BadIndex* found) { *found = {}; }
+__global__ void clear_bad_index(BadIndex* found) {
+  if (thread_number() == 0) *found = {};
+}
 
 /// For one warp.
 __global__ void find_bad_index(IndexRange range, int64_t count, const int32_t* indices, BadIndex* found) {
@@ -91,7 +93,7 @@ void CudaBackend::gather_gradient(const Axis& axis, int64_t count, const int32_t
 void CudaBackend::check_indices(const IndexRange& range, int64_t count, const int32_t* indices) {
   static BadIndex* const found = [] {
     auto* memory = static_cast<BadIndex*>(cuda::allocate(sizeof(BadIndex)));
-    launch(clear_bad_index, {.threads = 1}, memory);
+    launch(clear_bad_index, threads_for(1), memory);
     return bad_index = memory;
   }();
   launch(find_bad_index, {.threads = warp_size}, range, count, indices, found);
@@ -103,7 +105,7 @@ void refuse_bad_index() {
   check(cudaMemcpyAsync(&found, bad_index, sizeof found, cudaMemcpyDeviceToHost, stream()), "download");
   synchronize();
   if (found.range.operation == nullptr) return;
-  launch(clear_bad_index, {.threads = 1}, bad_index);
+  launch(clear_bad_index, threads_for(1), bad_index);
   found.range.refuse(found.index);
 }
 
