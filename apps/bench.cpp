@@ -3,6 +3,7 @@
 #include <dren/engine/parallel.h>
 #include <dren/engine/profile.h>
 #include <dren/nn/benchmark.h>
+#include <dren/nn/dren/backbones.h>
 #include <dren/nn/dren/run/metrics.h>
 
 #include <iomanip>
@@ -22,7 +23,7 @@ void bench_command(Command& command) {
   command.required("WORK", work,
                    "backbone: the frozen trunk. finetune: forward, backward and Adam through it. "
                    "loss: P, Q, KL and its gradient for HistRes features");
-  command.option("--backbone NAME", backbone, "resnet18 or resnet50 [resnet18]");
+  command.option("--backbone NAME", backbone, "Any that `dren train` takes [resnet18]");
   command.option("--batch N", batch, "Images in a step");
   command.option("--size N", size, "The images' side in pixels");
   command.option("--seconds X", seconds, "How long to measure for");
@@ -36,12 +37,14 @@ void bench_command(Command& command) {
   require(size >= 32 && size <= 4096, "--size: ", size, " is not between 32 and 4096");
   require(seconds >= 0 && seconds <= 3600, "--seconds: ", seconds, " is not between 0 and 3600");
 
-  const ResNetLayout layout = ResNetLayout::named(backbone);
+  const Backbone& kind = backbone_named(backbone);
   const Resources resources = command.resources();
   Backend& backend = *resources.backend;
-  const BenchmarkStep step = work == "backbone"   ? backbone_step(layout, batch, size, backend, resources.precision)
-                             : work == "finetune" ? finetune_step(layout, batch, size, backend)
-                                                  : loss_step(batch, 2 * layout.channels(), backend);
+  const auto trunk = kind.build(Scope::random(0, backend), {});
+  const BenchmarkStep step = work == "backbone" ? backbone_step(*trunk, batch, size, backend, resources.precision)
+                             : work == "finetune"
+                                 ? finetune_step(trunk, batch, size)
+                                 : loss_step(batch, 2 * trunk->feature_shape(size, {}).pooled, backend);
   const double median = median_seconds(step, backend, seconds);
   const double images_per_second = static_cast<double>(batch) / median;
   if (by_operation) std::cerr << profile(step);

@@ -16,27 +16,39 @@ Tensor noise(const Shape& shape, Backend& backend) {
 
 }  // namespace
 
-BenchmarkStep backbone_step(const ResNetLayout& layout, int64_t batch, int64_t size, Backend& backend,
-                            Precision precision) {
-  const PreparedNetwork trunk(ResNet(Scope::random(0), layout).freeze(size, size), backend, precision);
-  return [trunk, images = noise({batch, size, size, 3}, backend)] { trunk(images); };
+BenchmarkStep backbone_step(const Trunk& trunk, int64_t batch, int64_t size, Backend& backend, Precision precision) {
+  const std::optional<FrozenNetwork> network = trunk.frozen(size, {.map_stage = 4});
+  if (!network) throw InputError("bench: the trunk has no frozen form");
+  return [plan = PreparedNetwork(*network, backend, precision), images = noise({batch, size, size, 3}, backend)] {
+    plan(images);
+  };
 }
 
-BenchmarkStep finetune_step(const ResNetLayout& layout, int64_t batch, int64_t size, Backend& backend) {
+BenchmarkStep finetune_step(const std::shared_ptr<const Trunk>& trunk, int64_t batch, int64_t size) {
   constexpr int32_t classes = 47;
-  const Scope scope = Scope::random(0, backend);
-  const ResNet trunk(scope / "trunk", layout);
-  const Linear classifier(scope / "classifier", layout.channels(), classes);
-  const auto adam = std::make_shared<Adam>(Module(scope).parameters(), 1e-4F);
+  Backend& backend = trunk->backend();
+  const Linear classifier(Scope::random(0, backend), trunk->feature_shape(size, {}).pooled, classes);
+  NamedTensors parameters = trunk->parameters();
+  parameters.merge(with_prefix("classifier", classifier.parameters()));
+  const auto adam = std::make_shared<Adam>(parameters, 1e-4F);
 
   const Tensor images = noise({batch, size, size, 3}, backend);
   std::vector<int32_t> numbers(batch);
   for (int32_t i = 0; i < batch; ++i) numbers[i] = i % classes;
   const Tensor labels = Tensor::from_indices(numbers, {batch}, backend);
   return [trunk, classifier, adam, images, labels] {
-    cross_entropy(classifier(global_average(trunk(images))), labels).backward();
+    cross_entropy(classifier(trunk->features(images, {}).pooled), labels).backward();
     adam->step();
   };
+}
+
+BenchmarkStep backbone_step(const ResNetLayout& layout, int64_t batch, int64_t size, Backend& backend,
+                            Precision precision) {
+  return backbone_step(ResNet(Scope::random(0), layout), batch, size, backend, precision);
+}
+
+BenchmarkStep finetune_step(const ResNetLayout& layout, int64_t batch, int64_t size, Backend& backend) {
+  return finetune_step(std::make_shared<ResNet>(Scope::random(0, backend), layout), batch, size);
 }
 
 BenchmarkStep loss_step(int64_t batch, int64_t width, Backend& backend) {

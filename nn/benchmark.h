@@ -11,11 +11,16 @@ namespace dren {
 /// Does one batch's work each time that it is called.
 using BenchmarkStep = std::function<void()>;
 
-/// The frozen trunk, from `batch` square images of `size` pixels to their last maps.
+/// The frozen trunk, from `batch` square images of `size` pixels to their last maps and embeddings.
+BenchmarkStep backbone_step(const Trunk& trunk, int64_t batch, int64_t size, Backend& backend, Precision precision);
+
+/// Forward, backward and Adam over every weight of the trunk and of a classifier for 47 classes, on the trunk's back
+/// end.
+BenchmarkStep finetune_step(const std::shared_ptr<const Trunk>& trunk, int64_t batch, int64_t size);
+
+// The same for a new ResNet.
 BenchmarkStep backbone_step(const ResNetLayout& layout, int64_t batch, int64_t size, Backend& backend,
                             Precision precision);
-
-/// Forward, backward and Adam over every weight of the trunk and of a classifier for 47 classes.
 BenchmarkStep finetune_step(const ResNetLayout& layout, int64_t batch, int64_t size, Backend& backend);
 
 /// P from `batch` rows of `width` features, Q from a 2-D map, their KL divergence and its gradient.

@@ -1,6 +1,7 @@
 #include <dren/engine/ops.h>
 #include <dren/nn/dren/backbones.h>
 #include <dren/nn/resnet.h>
+#include <dren/nn/vit.h>
 #include <dren/weights/pretrained.h>
 
 #include <algorithm>
@@ -8,14 +9,24 @@
 namespace dren {
 namespace {
 
+auto reader_of(const std::string& name) {
+  return [name](const std::filesystem::path& file) { return from_pytorch(read_trunk(file, name)); };
+}
+
 Backbone resnet(const std::string& name) {
   const auto build = [name](const Scope& scope, const NamedTensors& saved) {
     ResNetLayout layout = ResNetLayout::named(name);
     if (saved.contains("bn1.weight")) layout.width = std::max<int64_t>(saved.at("bn1.weight").count(), 1);
     return std::make_shared<ResNet>(scope, layout);
   };
-  const auto read = [name](const std::filesystem::path& file) { return from_pytorch(read_trunk(file, name)); };
-  return {name, "timm/" + name + ".tv_in1k", build, read};
+  return {name, "timm/" + name + ".tv_in1k", build, reader_of(name)};
+}
+
+Backbone dinov2(const std::string& name, int64_t width, const std::string& weights) {
+  const auto build = [width](const Scope& scope, const NamedTensors& saved) {
+    return std::make_shared<VisionTransformer>(scope, saved.empty() ? VitLayout{.width = width} : VitLayout::of(saved));
+  };
+  return {name, weights, build, reader_of(name)};
 }
 
 /// An embedding has many columns, none of which is far wider than the usual one. Narrow ones say nothing: they may be
@@ -31,8 +42,13 @@ bool share_a_unit(std::vector<float> deviations) {
 }  // namespace
 
 std::vector<Backbone>& backbones() {
-  static std::vector<Backbone> table = {resnet("resnet18"), resnet("resnet34"), resnet("resnet50"), resnet("resnet101"),
-                                        resnet("resnet152")};
+  static std::vector<Backbone> table = {resnet("resnet18"),
+                                        resnet("resnet34"),
+                                        resnet("resnet50"),
+                                        resnet("resnet101"),
+                                        resnet("resnet152"),
+                                        dinov2("dinov2-small", 384, "timm/vit_small_patch14_reg4_dinov2.lvd142m"),
+                                        dinov2("dinov2-base", 768, "facebook/dinov2-base")};
   return table;
 }
 
