@@ -53,10 +53,15 @@ struct ConfigFormat : CLI::ConfigBase {
       const size_t equals = line.find('=');
       std::string name(trimmed(line.substr(0, equals)));
       std::ranges::replace(name, '_', '-');
-      require(app.get_option_no_throw("--" + name) != nullptr, "--config: '", name, "' is not an option of '",
-              app.get_name(), "'");
+      const CLI::Option* option = app.get_option_no_throw("--" + name);
+      require(option != nullptr, "--config: '", name, "' is not an option of '", app.get_name(), "'");
       const std::string value(equals == line.npos ? "true" : config_value(trimmed(line.substr(equals + 1))));
-      items.push_back({.name = name, .inputs = {value}});
+      const auto earlier = std::ranges::find(items, name, &CLI::ConfigItem::name);
+      if (earlier != items.end() && option->get_expected_max() > 1) {
+        earlier->inputs.push_back(value);
+      } else {
+        items.push_back({.name = name, .inputs = {value}});
+      }
     }
     return items;
   }
@@ -137,6 +142,26 @@ void Command::settings(SettingsText& given, const Settings& defaults, const std:
             : app.add_option_function<std::string>("--" + name, set, help)->type_name(setting.value_name);
     option->group(unlisted.contains(name) ? "" : setting.group);
   }
+}
+
+void Command::reads_data(DatasetOptions& options) {
+  CLI::App& app = parser_->app;
+  const auto add = [&](const char* name, const char* value_name, auto& value, const char* help) {
+    // One value each time, and whole, since commas and brackets belong to headings and regular expressions.
+    app.add_option(name, value, help)->type_name(value_name)->allow_extra_args(false)->group("Reading the data");
+  };
+  add("--labels", "FILE", options.labels, "A list whose labels replace those of the images or rows that it names");
+  add("--label-by", "REGEX", options.label_by, "What it captures in a file's name or path is the label");
+  if (app.get_option_no_throw("--group-by") == nullptr) {
+    add("--group-by", "REGEX", options.group_by, "What it captures in a file's name or path is the group");
+  }
+  add("--exclude", "REGEX", options.exclude, "Pass over the files or rows that match");
+  add("--path-column", "NAME", options.path_column, "The column that names the images");
+  add("--label-column", "NAME|none", options.label_column, "The column of labels");
+  add("--group-column", "NAME|none", options.group_column, "The column of groups, such as patients");
+  add("--feature-column", "NAME", options.feature_columns, "A column that is a feature, whatever it looks like");
+  add("--ignore-column", "NAME", options.ignore_columns, "A column that plays no part");
+  add("--encoding", "NAME", options.encoding, "Of text that is not UTF-8, as iconv names it");
 }
 
 void Command::computes() {

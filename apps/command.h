@@ -1,5 +1,6 @@
 #pragma once
 
+#include <dren/data/dataset.h>
 #include <dren/nn/dren/resources.h>
 #include <dren/nn/dren/settings.h>
 
@@ -45,6 +46,8 @@ class Command {
   /// Adds every setting as an option, and --config. parse() then leaves in `given` those that the user named.
   /// The help shows `defaults`, and leaves out the `unlisted`.
   void settings(SettingsText& given, const Settings& defaults = {}, const std::set<std::string>& unlisted = {});
+  /// Adds the options that say how to read the data. Call it after settings(), if at all, since --group-by is one.
+  void reads_data(DatasetOptions& options);
   /// Adds --device, --threads and --precision.
   void computes();
   /// Adds --cache.

@@ -14,6 +14,7 @@ void embed_command(Command& command) {
   std::string run;
   std::vector<std::string> inputs;
   std::string out;
+  DatasetOptions reading;
   bool features = false;
   bool overwrite = false;
   bool skip_bad = false;
@@ -21,13 +22,14 @@ void embed_command(Command& command) {
   command.example("dren embed run new-photos --out placed.csv");
   command.example("dren embed run/model.safetensors a.jpg b.png");
   command.required("RUN", run, "A run folder or its model.safetensors");
-  command.required("IMAGES_OR_FOLDERS", inputs, "Images, folders or CSV lists; or feature tables");
+  command.required("IMAGES_OR_FOLDERS", inputs, "Images, folders or lists; or feature tables");
   command.option("--out FILE", out, "A .csv, .npy or .html file; by default CSV is printed");
   command.flag("--features", features, "Write the trunk's embeddings instead");
   command.flag("--overwrite", overwrite, "Replace a table or a page there even if embed did not write it");
   command.flag("--skip-bad", skip_bad, "Go on without the files that cannot be read");
   command.flag("--no-thumbnails", no_thumbnails, "Keep pictures out of an .html file");
   command.computes();
+  command.reads_data(reading);
   command.parse();
 
   const std::string format = out.empty() ? ".csv" : std::filesystem::path(out).extension().string();
@@ -42,7 +44,8 @@ void embed_command(Command& command) {
   if (writes && !out.empty()) file.emplace(out);
 
   const Model model = Model::load(run, *resources.backend, resources.precision);
-  Dataset data = gather_inputs({inputs.begin(), inputs.end()}, resources.progress);
+  reading.model = model.input();
+  Dataset data = gather_inputs({inputs.begin(), inputs.end()}, reading, resources.progress);
   require_not_among(out, data.sources);
   require_not_among(out, {inputs.begin(), inputs.end()});
   require_not_among(out, {run});

@@ -10,7 +10,7 @@ namespace dren {
 void knn_command(Command& command) {
   std::string run;
   std::string data;
-  std::string labels;
+  DatasetOptions reading;
   int64_t k = 3;
   std::string baseline;
   bool skip_bad = false;
@@ -19,24 +19,25 @@ void knn_command(Command& command) {
   command.example("dren knn run/model.safetensors more-photos --k 5 --json");
   command.required("RUN", run, "A run folder or its model.safetensors");
   command.option("DATA", data, "Labelled data to score; by default the run's test set");
-  command.option("--labels FILE", labels, "The file with the labels of an .npy table");
   command.option("--k N", k, "The neighbours that vote");
   command.option("--baseline tsne", baseline, "Score the paper's t-SNE baseline in place of the model's map");
   command.flag("--skip-bad", skip_bad, "Go on without the files that cannot be read");
   command.flag("--json", json, "Print JSON");
   command.computes();
+  command.reads_data(reading);
   command.parse();
   require(k >= 1, "--k: ", k, " is not at least 1");
-  require(labels.empty() || !data.empty(), "--labels: they belong to DATA, and none is named");
+  require(reading == DatasetOptions() || !data.empty(),
+          "--labels and the other options for reading belong to DATA, and none is named");
   require(baseline.empty() || baseline == "tsne", "--baseline: '", baseline, "' is not tsne");
 
   const Resources resources = command.resources();
   const Progress& progress = resources.progress;
   const Model model = Model::load(run, *resources.backend, resources.precision);
   require(!model.classes().empty(), run, ": it was trained without labels, so there is nothing to vote on");
-  const HeldOut samples = data.empty()
-                              ? HeldOut::load(run)
-                              : hold_out(model, open_dataset(data, {.labels = labels}, progress), skip_bad, progress);
+  reading.model = model.input();
+  const HeldOut samples =
+      data.empty() ? HeldOut::load(run) : hold_out(model, open_dataset(data, reading, progress), skip_bad, progress);
   const int64_t scored = std::ssize(samples.labels) - std::ranges::count(samples.labels, unlabelled);
   require(scored > 0, run, ": its test set has no labels, so name the DATA to score");
 

@@ -9,7 +9,6 @@ namespace dren {
 
 void sweep_command(Command& command) {
   std::string data;
-  std::string labels;
   std::string out;
   SweepRequest request;
   Grid& grid = request.grid;
@@ -22,15 +21,14 @@ void sweep_command(Command& command) {
   command.option("--folds N,...", grid.folds, "The folds to test on [all]");
   command.option("--methods NAME,...", grid.methods, "Any of tsne, resnet and histres [all]");
   command.option("--divergences NAME,...", grid.divergences, "Any of kl, renyi and wasserstein [kl]");
-  command.option("--labels FILE", labels, "The labels of an .npy table");
   command.flag("--overwrite", request.overwrite, "Replace the results of another sweep, once this one has finished");
   command.settings(request.settings, Settings::paper(),
                    {"dim", "lambda", "divergence", "fold", "histogram", "finetune", "trunk-rate"});
   command.computes();
   command.caches();
+  command.reads_data(request.reading);
   command.parse();
   request.data = data;
-  request.labels = labels;
   request.out = out;
 
   const MpiJob job;

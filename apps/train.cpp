@@ -9,27 +9,28 @@ namespace dren {
 void train_command(Command& command) {
   std::string data;
   std::string out;
-  std::string labels;
+  DatasetOptions reading;
   bool overwrite = false;
   bool no_thumbnails = false;
   bool json = false;
   SettingsText given;
   command.example("dren train photos --out run");
   command.example("dren train KTH-TIPS2-b --out run --recipe paper --histogram --dim 3 --lambda 0.5 --fold 1");
-  command.required("DATA", data, "A folder of images, a CSV list of them, or a feature table");
+  command.required("DATA", data, "A folder of images, a list of them, or a feature table");
   command.required("--out RUN", out, "The folder for the model and the results");
-  command.option("--labels FILE", labels, "The file with the labels of an .npy table");
   command.flag("--overwrite", overwrite, "Replace an earlier run there, once this one has succeeded");
   command.flag("--no-thumbnails", no_thumbnails, "Keep pictures out of the report");
   command.flag("--json", json, "Print metrics.json instead of the summary");
   command.computes();
   command.caches();
   command.settings(given);
+  command.reads_data(reading);
   command.parse();
 
   const Settings settings = Settings::parse(given);
   const Resources resources = command.resources();
-  Dataset dataset = open_dataset(data, {settings.group_by, labels}, resources.progress);
+  reading.group_by = settings.group_by;
+  Dataset dataset = open_dataset(data, reading, resources.progress);
   dataset.sources.push_back(command.config_file());
   const bool is_table = dataset.is_table();
   const bool pictures = !no_thumbnails && !is_table;

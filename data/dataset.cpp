@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 #include <regex>
+#include <unordered_map>
 
 namespace dren {
 namespace {
@@ -49,6 +50,12 @@ void capture(std::string_view option, const std::string& expression, std::string
   if (field == &Item::label) naming_file(option, [&] { check_spelling(dataset.items); });
 }
 
+void apply_options(Dataset& dataset, Reading& reading) {
+  capture("--label-by", reading.options.label_by, &Item::label, dataset, reading);
+  if (!reading.options.labels.empty()) apply_labels(dataset, reading);
+  capture("--group-by", reading.options.group_by, &Item::group, dataset, reading);
+}
+
 /// Applies --exclude to the rows of a list or table. A folder's files are passed over before its layout is read.
 void exclude_rows(Dataset& dataset, const Reading& reading) {
   if (reading.exclude.empty()) return;
@@ -78,6 +85,61 @@ void check_named_columns(const Reading& reading) {
     require(name.empty() || name == "none" || reading.columns_found.contains(name), "an option names the column ", name,
             ", but no list that was used has it; --labels FILE names a list");
   }
+}
+
+/// Equal rows of a table.
+struct EqualRows {
+  int64_t first = 0;
+  int64_t count = 0;
+  double expected = 0;  ///< How many such rows the table would have if its columns were independent.
+};
+
+/// Of the sets of equal rows, those that chance explains, as it does in a table of a few yes-or-no columns.
+std::vector<EqualRows> equal_by_chance(const Dataset& dataset) {
+  std::unordered_map<uint64_t, EqualRows> by_content;
+  for (int64_t row = 0; row < dataset.size(); ++row) {
+    ++by_content.try_emplace(dataset.items[row].summary.content, EqualRows{row, 0, 1.0 * dataset.size()})
+          .first->second.count;
+  }
+  std::vector<EqualRows> sets;
+  for (const auto& [content, set] : by_content) {
+    if (set.count > 1) sets.push_back(set);
+  }
+  for (int64_t column = 0; column < dataset.columns && !sets.empty(); ++column) {
+    const auto value = [&](int64_t row) { return dataset.features[row * dataset.columns + column]; };
+    std::unordered_map<float, int64_t> counts;
+    for (int64_t row = 0; row < dataset.size(); ++row) ++counts[value(row)];
+    // Among many values, one that only these rows have is a sign of copying and not of chance.
+    const bool many_values = counts.size() > 32;
+    for (EqualRows& set : sets) {
+      set.expected *= static_cast<double>(counts[value(set.first)] - (many_values ? set.count : 0)) / dataset.size();
+    }
+    // The bound is well below 1, since columns that go together make equal rows far likelier.
+    std::erase_if(sets, [](const EqualRows& set) { return set.expected < 0.02; });
+  }
+  return sets;
+}
+
+/// Gives each row the content by which copies are found. Rows that are equal by chance each get their own.
+void hash_rows(Dataset& dataset, const Progress& progress) {
+  const auto hash = [&](int64_t row, uint64_t seed) {
+    return content_hash(bytes_of(std::span(dataset.features).subspan(row * dataset.columns, dataset.columns)), seed);
+  };
+  for (int64_t row = 0; row < dataset.size(); ++row) dataset.items[row].summary.content = hash(row, 0);
+  std::set<uint64_t> by_chance;
+  int64_t rows = 0;
+  for (const EqualRows& set : equal_by_chance(dataset)) {
+    by_chance.insert(dataset.items[set.first].summary.content);
+    rows += set.count;
+  }
+  for (int64_t row = 0; row < dataset.size(); ++row) {
+    uint64_t& content = dataset.items[row].summary.content;
+    if (by_chance.contains(content)) content = hash(row, row + 1);
+  }
+  if (rows == 0) return;
+  progress.note(with_commas(rows),
+                " rows have equals, but count as separate samples, since the columns have few values; "
+                "a group column would keep true copies together");
 }
 
 /// "a (3), b (5) and 7 more".
@@ -179,6 +241,7 @@ void Reading::note_excluded(const std::vector<std::string>& paths) const {
 
 std::string Reading::label_from(std::string_view name) const {
   if (std::optional<std::string> label = composed(name)) return std::move(*label);
+  if (options.only_placed && options.encoding.empty()) return "";
   require(!options.encoding.empty(), name,
           ": the name is not UTF-8; rename it, or give --encoding the one that it has");
   return *composed(naming_file(name, [&] { return to_utf8(std::string(name), options.encoding); }));
@@ -209,21 +272,24 @@ Dataset open_dataset(const fs::path& path, const DatasetOptions& options, const 
     if (dataset.items[row].path.empty()) dataset.items[row].path = std::to_string(row + 1);
   }
 
-  capture("--label-by", options.label_by, &Item::label, dataset, reading);
-  if (!options.labels.empty()) apply_labels(dataset, reading);
-  capture("--group-by", options.group_by, &Item::group, dataset, reading);
+  apply_options(dataset, reading);
   naming_file(path, [&] {
     if (!options.model) check_named_columns(reading);
     if (is_npy) check_npy_columns(dataset, reading);
     if (!is_folder) exclude_rows(dataset, reading);
     require(dataset.size() > 0, "--exclude leaves nothing");
-    describe(dataset, reading);
+    if (!options.only_placed) describe(dataset, reading);
   });
-  // Copies are found by their content, which for a table is the row itself.
-  for (int64_t row = 0; row < dataset.size() && dataset.is_table(); ++row) {
-    dataset.items[row].summary.content =
-        content_hash(bytes_of(std::span(dataset.features).subspan(row * dataset.columns, dataset.columns)));
-  }
+  if (dataset.is_table()) hash_rows(dataset, options.only_placed ? Progress() : progress);
+  return dataset;
+}
+
+Dataset open_images(const std::vector<fs::path>& files, const DatasetOptions& options, const Progress& progress) {
+  Reading reading(options, progress);
+  Dataset dataset;
+  for (const fs::path& file : files) dataset.items.push_back({.path = file});
+  exclude_rows(dataset, reading);
+  if (dataset.size() > 0) apply_options(dataset, reading);
   return dataset;
 }
 

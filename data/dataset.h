@@ -66,9 +66,11 @@ struct ModelInput {
   int64_t columns = 0;  ///< Its table's width; 0 for images.
   std::vector<std::string>
       headings;  ///< Empty if it knows only the width: it learnt an .npy table, or is of version 1.
+
+  bool operator==(const ModelInput&) const = default;
 };
 
-/// Each member but the last is the command-line option of its name, and overrules what dren would guess.
+/// Each member but the last two is the command-line option of its name, and overrules what dren would guess.
 struct DatasetOptions {
   /// A regular expression whose first capture, or else whole match, in a file's name or path is its group.
   std::string group_by;
@@ -86,11 +88,19 @@ struct DatasetOptions {
 
   /// Set where the data is for a trained model, which then decides between a list and a table, and picks the columns.
   std::optional<ModelInput> model;
+  /// The samples are only to be placed on a map, so every folder counts whatever the layout, and labels do not matter.
+  bool only_placed = false;
+
+  bool operator==(const DatasetOptions&) const = default;
 };
 
 /// Recognises the layout, and notes it with the classes and their counts. It decodes no image.
 Dataset open_dataset(const std::filesystem::path& path, const DatasetOptions& options = {},
                      const Progress& progress = {});
+
+/// Image files as a data set, with the labels and groups that the options give them. It opens none of them.
+Dataset open_images(const std::vector<std::filesystem::path>& files, const DatasetOptions& options = {},
+                    const Progress& progress = {});
 
 /// Every image in or below a folder, whatever the layout, as sorted relative paths.
 std::vector<std::string> find_images(const std::filesystem::path& folder, const Progress& progress = {});

@@ -87,6 +87,8 @@ class Splitter {
  private:
   bool has(Split side) const { return std::ranges::find(sides, side) != sides.end(); }
 
+  bool has_labels(Split side) const { return !classes_among(dataset_, rows_on(sides, {side})).empty(); }
+
   /// Returns the share that was drawn, or 0 if the data brought its own test set.
   double choose_test() {
     const int fold = options_.fold;
@@ -96,11 +98,9 @@ class Splitter {
       take_fold(std::max(fold, 1));
       return 0;
     }
-    if (given && !options_.test_fraction) {
-      take_given();
-      return 0;
-    }
-    if (given) progress_.note("--test-fraction takes the place of the split that the data brings");
+    if (given && !options_.test_fraction && take_given()) return 0;
+    if (given && options_.test_fraction)
+      progress_.note("--test-fraction takes the place of the split that the data brings");
     origin = text("drawn with seed ", options_.seed);
     draw(Split::test, fraction, true);
     return fraction;
@@ -128,15 +128,25 @@ class Splitter {
             has(Split::test) ? "train" : "test", " on; there are too few images or groups");
   }
 
-  void take_given() {
+  /// Returns false if a test set must be drawn after all.
+  bool take_given() {
     origin = "as given";
     for (int64_t row = 0; row < dataset_.size(); ++row) {
       if (dataset_.items[row].split != Split::none) sides[row] = dataset_.items[row].split;
+    }
+    const bool holds_out = has(Split::test) || has(Split::validation);
+    // A side with no labels, such as a competition's test set, can score nothing. Nor was it meant to be learnt from.
+    for (const Split side : {Split::test, Split::validation}) {
+      if (!has(side) || has_labels(side) || !has_labels(Split::train)) continue;
+      progress_.note("The given ", split_name(side),
+                     " side has no labels, so it is left out, and only gets predictions");
+      std::ranges::replace(sides, side, Split::none);
     }
     if (has(Split::validation) && !has(Split::test)) {
       origin = "as given, with val as the test set";
       std::ranges::replace(sides, Split::validation, Split::test);
     }
+    return has(Split::test) || !holds_out;
   }
 
   void draw(Split side, double share, bool with_groups) {
@@ -165,7 +175,7 @@ class Splitter {
     const std::string leaks = text(counted(moved.size(), "image has", "images have"),
                                    " a copy or a group on the training side: ", some_of(moved, 3));
     require(side != Split::test || has(side), "the given split leaves nothing to score, since all ", leaks,
-            ". --test-fraction 0.2 draws a new split; --group-by '.*/.*' sets the groups aside");
+            ". --test-fraction 0.2 draws a new split; --group-by '.*/?' sets the groups aside");
     progress_.note(side == Split::test ? "Left out of the test score, as " : "Moved from validation to training, as ",
                    leaks);
   }

@@ -109,7 +109,7 @@ bool folders_are_splits(const Entries& entries) {
 }
 
 /// Gives each entry its split, and drops those that have none.
-void take_splits(Entries& entries, const Progress& progress) {
+void take_splits(Entries& entries, const Reading& reading) {
   std::map<std::string_view, Entries> by_folder;
   for (Entry& entry : entries) {
     const std::string_view folder = says_unlabelled(entry.folder()) ? entry.folder() : entry.take_folder();
@@ -118,9 +118,9 @@ void take_splits(Entries& entries, const Progress& progress) {
   entries.clear();
   for (auto& [folder, inside] : by_folder) {
     const Split split = folder.empty() || says_unlabelled(folder) ? Split::train : split_of_folder(folder).split;
-    if (split == Split::none) {
-      progress.note("Ignored the folder ", folder,
-                    ", which is not a split: ", counted(count_images(inside), "image", "images"));
+    if (split == Split::none && !reading.options.only_placed) {
+      reading.progress.note("Ignored the folder ", folder,
+                            ", which is not a split: ", counted(count_images(inside), "image", "images"));
       continue;
     }
     const std::string_view wrapper = says_unlabelled(folder) ? "" : common_folder(inside);
@@ -161,9 +161,9 @@ Dataset read_layout(const fs::path& root, std::vector<std::string> images, const
   Entries entries;
   for (auto& [path, inside] : folders) entries.push_back({&inside, path});
 
-  unwrap(entries, reading.progress);
+  unwrap(entries, reading.options.only_placed ? Progress() : reading.progress);
   bool split = folders_are_splits(entries);
-  if (split) take_splits(entries, reading.progress);
+  if (split) take_splits(entries, reading);
   for (Entry& entry : entries) {
     const std::string_view name = entry.take_folder();
     if (!says_unlabelled(name)) entry.label = reading.label_from(name);
@@ -171,7 +171,7 @@ Dataset read_layout(const fs::path& root, std::vector<std::string> images, const
   }
   if (!split && folders_are_splits(entries)) {  // class/train/image
     split = true;
-    take_splits(entries, reading.progress);
+    take_splits(entries, reading);
   }
   // One name everywhere, as in class/images/image, is no group.
   Entries labelled = entries;
@@ -269,7 +269,7 @@ Dataset read_folds(const fs::path& root, const std::string& folder, const Folder
 Dataset read_folder(const fs::path& folder, Reading& reading) {
   FolderContents contents = scan_folder(folder, reading);
   Dataset dataset;
-  if (const std::optional<std::string> inner = folder_with_folds(contents)) {
+  if (const std::optional<std::string> inner = folder_with_folds(contents); inner && !reading.options.only_placed) {
     dataset = read_folds(folder, *inner, contents, reading);
   } else {
     drop_versions(contents.images, reading.progress);

@@ -346,6 +346,11 @@ void apply_labels(Dataset& dataset, Reading& reading) {
   } else {
     ImageFinder finder(dataset.root, dataset.items);
     labels = read_image_labels(file, dataset, finder, reading, true);
+    if (!labels && reading.options.only_placed) {  // The file may be meant for another of the inputs.
+      dataset.sources.push_back(file);
+      return reading.progress.note(file.filename().string(), " names none of ", dataset.items[0].path,
+                                   " and the images with it");
+    }
     require(labels.has_value(), file.string(), ": no column names any of the images, such as ", dataset.items[0].path,
             "; paths are relative to the data's folder, and --path-column names their column");
   }
@@ -373,6 +378,7 @@ void apply_labels_beside(const fs::path& table, Dataset& dataset, Reading& readi
   const fs::path file = labels_beside(table);
   const fs::path& named = reading.options.labels;
   if (named.empty() && file.empty()) {
+    if (reading.options.only_placed) return;
     reading.progress.note("No labels beside ", table.filename().string(),
                           " (such as labels.csv); --labels names a file of them");
   } else if (named.empty()) {
@@ -402,9 +408,9 @@ void apply_own_list(Dataset& dataset, const Names& files, Reading& reading) {
     names.push_back(list.files[0]);
   }
   if (complete.size() == 1) return use_own_list(*complete[0], dataset, reading);
-  if (!reading.options.labels.empty()) return;
+  if (!reading.options.labels.empty() || reading.options.only_placed) return;
   const bool agree = std::ranges::all_of(complete, [&](const OwnList* list) { return list->mirrors(dataset); });
-  require(agree || reading.options.model, dataset.root.string(), ": several lists label its images, ", some_of(names),
+  require(agree, dataset.root.string(), ": several lists label its images, ", some_of(names),
           "; choose one with --labels FILE");
   // Folders such as part_1 and part_2 would be learnt as classes.
   const bool in_parts = !reading.options.model && dataset.items.front().label != dataset.items.back().label &&

@@ -174,14 +174,15 @@ TEST_F(Program, GivesOneModelHoweverAListOrATableIsSaved) {
     table += text("é", item.label, ',', ++row, ".5,", item.label.size(), '\n');
     messy_table += text('\xe9', item.label, '\t', row, ",5\t\"", item.label.size(), "\"\r\n");
   }
-  const auto model_of = [&](const std::string& csv) {
+  const auto model_of = [&](const std::string& csv, const std::string& options = "") {
     folder.write("given.csv", csv);
     output_of(
-        "rm -rf run; dren train given.csv --weights narrow.safetensors --size 32 --epochs 3 --device cpu --out run");
+        "rm -rf run; dren train given.csv --weights narrow.safetensors --size 32 --epochs 3 --device cpu --out run" +
+        options);
     return hex(sha256_of_file(out / "model.safetensors"));
   };
   EXPECT_EQ(model_of(messy_list), model_of(list));
-  EXPECT_EQ(model_of(messy_table), model_of(table));
+  EXPECT_EQ(model_of(messy_table, " --encoding windows-1252"), model_of(table));
 }
 
 TEST_F(Program, ReadsAConfigurationThatTheCommandLineOverrides) {
@@ -209,12 +210,51 @@ TEST_F(Program, ReadsAConfigurationThatTheCommandLineOverrides) {
   expect_refused(train + "--out run --config missing.toml", "missing.toml");
 }
 
+TEST_F(Program, TakesTheOptionsForReadingWhereverDataIsNamed) {
+  std::string table = "kind,a,b,c,d\n";
+  std::string reordered = "b,extra,a\n";
+  for (int row = 0; row < 40; ++row) {
+    const double a = row % 2 * 5 + row * 0.01;
+    const int b = row * row % 7;
+    table += text(row % 2 == 0 ? "\xe9" : "x", ',', a, ',', b, ",?,?\n");
+    reordered += text(b, ",9,", a, '\n');
+  }
+  folder.write("table.csv", table);
+  folder.write("reordered.csv", reordered);
+  folder.write("options.toml",
+               "encoding = latin1\nlabel_column = kind\nignore-column = c\nignore-column = d\nexclude = [3]{2,2}\n");
+  const Result trained = shell("dren train table.csv --out run --config options.toml");
+  EXPECT_THAT(trained.errors,
+              ::testing::AllOf(HasSubstr("passes over 1: 33"), HasSubstr("é (19)"), Not(HasSubstr("Other columns"))));
+  const std::string reading = " --exclude 99 table.csv --encoding latin1 --label-column kind";
+  EXPECT_EQ(rows_of(output_of("dren embed run reordered.csv")).at(2).at(1),
+            rows_of(output_of("dren embed run" + reading)).at(2).at(1));
+  EXPECT_THAT(output_of("dren knn run" + reading), HasSubstr("100"));
+  EXPECT_THAT(output_of("dren sweep --out sweep --dims 2 --lambdas 0 --folds 1 --methods resnet --epochs 1" + reading),
+              HasSubstr("sweep"));
+  expect_refused("dren knn run --exclude x", "belong to DATA");
+}
+
+TEST_F(Program, EmbedsEveryPictureOfAFolderWhateverItsLayout) {
+  output_of(train + "--out run");
+  output_of(
+      "mkdir -p new/train/a new/test/a new/more && for f in train/a/1 train/a/1_mask test/a/2 more/3 more/4; do "
+      "cp \"$(find data -type f | head -1)\" new/$f.png; done");
+  folder.write("new.jsonl", R"({"file_name": "1.png", "line": 3})");
+  std::vector<std::string> paths;
+  for (const auto& row :
+       rows_of(output_of("dren embed run new new/more/4.png new/more/3.png new.jsonl --exclude '^4'")))
+    paths.push_back(row[0]);
+  EXPECT_THAT(paths, ::testing::ElementsAre("path", "new/more/3.png", "new/test/a/2.png", "new/train/a/1.png",
+                                            "new/more/3.png", "new/train/a/1.png"));
+}
+
 TEST_F(Program, KeepsNamesAsText) {
   const std::vector<std::string> names = texture_names();
   fs::rename(data / names[0], data / "=1+1");
   fs::rename(data / names[1], data / "<script>\x1b[2J");
   fs::rename(data / names[2], data / "caf\xE9");
-  const Result result = shell(train + "--out run && dren info run");
+  const Result result = shell(train + "--encoding windows-1252 --out run && dren info run");
   ASSERT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.output + result.errors, Not(HasSubstr("\x1b")));
   for (const char* table : {"embedding.csv", "suspects.csv"}) {

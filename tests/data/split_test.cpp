@@ -206,5 +206,17 @@ TEST_F(Splits, AGivenSplitWithoutATestSetIsScoredOnItsValidationSet) {
   EXPECT_REFUSED(split({.fold = 1}), "its own split");
 }
 
+TEST_F(Splits, AGivenSideWithNoLabelsIsNeitherScoredNorLearnt) {
+  add(2, "", "", Split::test);
+  add(20, "a", "", Split::train);
+  EXPECT_EQ(split().description, "Split by image: 14 train, 2 validation, 4 test, 2 left out (drawn with seed 0)");
+  EXPECT_THAT(notes, HasSubstr("The given test side has no labels"));
+  add(2, "a", "", Split::validation);
+  EXPECT_THAT(split().rows(Split::test), ElementsAre(22, 23));
+  EXPECT_THAT(split().rows(Split::none), ElementsAre(0, 1));
+  for (Item& item : dataset.items) item.label.clear();
+  EXPECT_THAT(split().rows(Split::test), ElementsAre(0, 1));
+}
+
 }  // namespace
 }  // namespace dren::testing

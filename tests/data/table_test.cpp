@@ -5,6 +5,8 @@
 
 #include "data/fixture.h"
 
+#include <set>
+
 namespace dren::testing {
 namespace {
 
@@ -265,6 +267,24 @@ TEST_F(Tables, LabelsFromAnotherFileGoByTheRowsNames) {
   const Dataset dataset = open("x.npy", labels("path,label\nq,b\n"));
   EXPECT_THAT(lines(dataset), ElementsAre("p|a|g|", "q|b|h|"));
   EXPECT_THAT(dataset.sources, ElementsAre(folder / "x.npy", folder / "x.csv", folder / "new.txt"));
+}
+
+TEST_F(Tables, RowsThatAreEqualByChanceAreNoCopies) {
+  const auto distinct = [&](int columns, int values, int rows, int repeats) {
+    Random random({1});
+    std::vector<float> table(rows * columns);
+    for (float& value : table) value = random.below(values);
+    for (int i = 0; i < repeats * rows * columns; ++i) table.push_back(float{table[i]});
+    std::set<uint64_t> contents;
+    for (const Item& item : read(encode_npy(table, rows * (repeats + 1), columns)).items)
+      contents.insert(item.summary.content);
+    return contents.size();
+  };
+  EXPECT_EQ(distinct(3, 2, 400, 0), 400);
+  EXPECT_THAT(notes, HasSubstr("400 rows have equals, but count as separate samples"));
+  EXPECT_EQ(distinct(2, 40, 2000, 0), 2000);
+  EXPECT_EQ(distinct(64, 2, 200, 2), 200);
+  EXPECT_EQ(distinct(2, 1'000'000, 40, 9), 40);
 }
 
 TEST_F(Tables, AnArraysCounterIsRefused) {

@@ -2,49 +2,62 @@
 #include <dren/data/strings.h>
 #include <dren/nn/dren/run/inputs.h>
 
+#include <algorithm>
+
 namespace dren {
 namespace {
 
-bool is_list_or_table(const std::filesystem::path& file) {
-  const std::string extension = lower_case(file.extension().string());
-  return (extension == ".csv" || extension == ".tsv" || extension == ".txt" || extension == ".npy") &&
-         !looks_like_image(read_file(file, 64));
+namespace fs = std::filesystem;
+
+/// Anything else is taken for an image, even if it is missing, so that --skip-bad applies to it.
+bool is_data_set(const fs::path& path) {
+  std::error_code unknown;
+  return fs::is_directory(path, unknown) ||
+         (is_one_of(lower_case(path.extension().string()), ".csv .tsv .txt .jsonl .npy") &&
+          !looks_like_image(read_file(path, 64)));
 }
 
-Dataset samples_at(const std::filesystem::path& path, const Progress& progress) {
-  Dataset data;
-  if (std::filesystem::is_directory(path)) {
-    for (const std::string& image : find_images(path, progress)) {
-      const size_t slash = image.find('/');
-      data.items.push_back({.path = path / image, .label = slash == std::string::npos ? "" : image.substr(0, slash)});
-    }
-    require(data.size() > 0, path.string(), ": there are no images in it");
-  } else if (is_list_or_table(path)) {
-    data = open_dataset(path);
-    for (int64_t i = 0; i < data.size() && !data.is_table(); ++i) data.items[i].path = data.file(i);
-  } else {
-    data.items.push_back({.path = path});
+/// Metadata is joined by its headings.
+void append(Dataset& all, Dataset more) {
+  std::vector<std::string>& headings = all.metadata_headings;
+  std::vector<size_t> columns;
+  for (const std::string& heading : more.metadata_headings) {
+    columns.push_back(std::ranges::find(headings, heading) - headings.begin());
+    if (columns.back() == headings.size()) headings.push_back(heading);
   }
-  data.root.clear();
-  return data;
+  for (Item& item : more.items) {
+    std::vector<std::string> cells(headings.size());
+    for (size_t i = 0; i < columns.size(); ++i) cells[columns[i]] = std::move(item.metadata[i]);
+    item.metadata = std::move(cells);
+    all.items.push_back(std::move(item));
+  }
+  all.features.insert(all.features.end(), more.features.begin(), more.features.end());
+  all.sources.insert(all.sources.end(), more.sources.begin(), more.sources.end());
 }
 
 }  // namespace
 
-Dataset gather_inputs(const std::vector<std::filesystem::path>& paths, const Progress& progress) {
+Dataset gather_inputs(const std::vector<fs::path>& paths, DatasetOptions options, const Progress& progress) {
+  options.only_placed = true;
   Dataset all;
-  for (const std::filesystem::path& path : paths) {
-    Dataset more = samples_at(path, progress);
-    if (all.items.empty()) {
+  for (auto path = paths.begin(); path != paths.end();) {
+    const auto images_end = std::find_if(path, paths.end(), is_data_set);
+    const bool is_first = path == paths.begin();
+    const std::string name = *path;
+    Dataset more = images_end == path ? open_dataset(*path++, options, progress)
+                                      : open_images({std::exchange(path, images_end), images_end}, options, progress);
+    for (int64_t i = 0; i < more.size() && !more.is_table(); ++i) more.items[i].path = more.file(i);
+    more.root.clear();
+    if (is_first) {
       all = std::move(more);
       continue;
     }
-    require(more.columns == all.columns, path.string(),
+    require(more.columns == all.columns, name,
             ": images and tables, or tables of two widths, cannot be placed together");
-    all.items.insert(all.items.end(), more.items.begin(), more.items.end());
-    all.sources.insert(all.sources.end(), more.sources.begin(), more.sources.end());
-    all.features.insert(all.features.end(), more.features.begin(), more.features.end());
+    append(all, std::move(more));
   }
+  require(all.size() > 0, "--exclude leaves nothing");
+  for (Item& item : all.items) item.metadata.resize(all.metadata_headings.size());
   return all;
 }
 

@@ -31,7 +31,7 @@ std::string caveats(const Run& run) {
     lines += text("Not scored: ", count, " of '", label, "', a class that only the test set has.\n");
   }
   if (const size_t left_out = run.fold.rows(Split::none).size(); left_out > 0) {
-    lines += text("Not scored: ", left_out, " with a copy, or their group, in the training set.\n");
+    lines += text("Not scored: ", left_out, " with no label, or with a copy or their group in the training set.\n");
   }
   return lines;
 }

@@ -74,8 +74,9 @@ void run_trials(std::vector<Trial> trials, const std::map<int64_t, Fold>& folds,
 }  // namespace
 
 SweepResult sweep(const SweepRequest& request, const Resources& resources) {
-  const std::string group_by = request.settings.contains("group-by") ? request.settings.at("group-by") : "";
-  Dataset data = open_dataset(request.data, {group_by, request.labels}, resources.progress);
+  DatasetOptions reading = request.reading;
+  if (request.settings.contains("group-by")) reading.group_by = request.settings.at("group-by");
+  Dataset data = open_dataset(request.data, reading, resources.progress);
   const Settings common = common_settings(request.settings, data);
   const std::vector<Trial> trials = list_trials(request.grid, request.settings, data);
   for (const char* name : Journal::result_names) require_not_among(request.out / name, data.sources);

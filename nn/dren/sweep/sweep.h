@@ -1,5 +1,6 @@
 #pragma once
 
+#include <dren/data/dataset.h>
 #include <dren/nn/dren/resources.h>
 #include <dren/nn/dren/sweep/outcome.h>
 
@@ -9,7 +10,7 @@ namespace dren {
 
 struct SweepRequest {
   std::filesystem::path data;
-  std::filesystem::path labels;  ///< Of an .npy table, if they are not beside it.
+  DatasetOptions reading;  ///< Its `group_by` comes from the settings.
   std::filesystem::path out;
   SettingsText settings;
   Grid grid;
