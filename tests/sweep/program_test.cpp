@@ -1,4 +1,4 @@
-// What only whole processes can show: mpirun, a kill, `dren bench` and the example that loads a model.
+// What only whole processes can show: mpirun, a kill, `dren bench` and the examples that need files.
 
 #include <dren/data/io/process.h>
 
@@ -92,6 +92,18 @@ TEST_F(Processes, PredictInTheExample) {
   train_into();
   const std::string image = data / find_images(data).front();
   EXPECT_THAT(output_of({DREN_PREDICT, out, image}), HasSubstr(image + ": " + Model::load(out).predict(image).label));
+}
+
+TEST_F(Processes, TrainSaveAndReloadInTheTransformerExample) {
+  std::istringstream output(output_of({DREN_TRANSFORMER, data, folder / "transformer.safetensors", "10"}));
+  std::vector<float> losses;
+  std::string word;
+  while (output >> word && word == "loss") output >> losses.emplace_back();
+  ASSERT_EQ(losses.size(), 10);
+  EXPECT_LT(losses.back(), 0.9 * losses.front());
+  float accuracy = 0;
+  output >> word >> accuracy;
+  EXPECT_GT(accuracy, 1.0 / classes);
 }
 
 TEST(Bench, TimesEachKindOfWork) {
