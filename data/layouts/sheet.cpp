@@ -80,13 +80,21 @@ Cells cut_after_path(std::string_view line) {
   return {cells[0], std::string(trimmed(line.substr(cut)))};
 }
 
-bool are_path_lines(const std::vector<Row>& rows, const ImageTest& names_image) {
-  const auto is_comment_or_line = [](const Row& row) { return row.cells.size() == 1 || row.cells[0].starts_with('#'); };
-  return std::ranges::all_of(rows, is_comment_or_line) && std::ranges::any_of(rows, [&](const Row& row) {
-           const Cells cells = cut_after_path(row.cells[0]);
-           return cells.size() > 1 && (has_image_extension(cells[0]) || names_image(cells[0])) &&
-                  !names_image(row.cells[0]);
-         });
+/// Whether the rows are lines of a path and a label. If so, it cuts them and drops any comments.
+bool cut_path_lines(std::vector<Row>& rows, const ImageTest& names_image) {
+  std::vector<Row> lines;
+  bool any_cut = false;
+  for (const Row& row : rows) {
+    if (row.cells.size() > 1 && !row.cells[0].starts_with('#')) return false;
+  }
+  for (const Row& row : rows) {
+    const Cells cells = cut_after_path(row.cells[0]);
+    const bool has_path = cells.size() > 1 && (has_image_extension(cells[0]) || names_image(cells[0]));
+    if (has_path || !cells[0].starts_with('#')) lines.push_back({cells, row.number});
+    any_cut |= has_path && !names_image(row.cells[0]);
+  }
+  if (any_cut) rows = lines;
+  return any_cut;
 }
 
 /// A list that begins with an image has no header. Its columns are a path and a label, or else go by their numbers.
@@ -227,14 +235,8 @@ Sheet parse_sheet(std::string utf8, const Reading& reading, const ImageTest& nam
   for (Cells cells; start.size() < header_within && reader.next(cells);) start.push_back({cells, reader.row()});
   require(!start.empty(), "the file is empty");
 
-  const bool are_lines = are_path_lines(start, names_image);
-  if (are_lines) {
-    sheet.delimiter = ' ';
-    std::erase_if(start, [&](const Row& row) {
-      return row.cells[0].starts_with('#') && !names_image(cut_after_path(row.cells[0])[0]);
-    });
-    for (Row& row : start) row.cells = cut_after_path(row.cells[0]);
-  }
+  const bool are_lines = cut_path_lines(start, names_image);
+  if (are_lines) sheet.delimiter = ' ';
   std::span<const Row> rows = start;
   Cells header;
   Cells headings;
