@@ -81,12 +81,13 @@ class Draw {
     return taken;
   }
 
-  /// Where a group took a class past its share, puts back single rows that were drawn before it.
+  /// A group of several classes may be drawn for one of them, and take another past its share. This puts back single
+  /// rows of that other.
   void trim(const Order& units) {
     std::set<int32_t> with_group;
     for (const Unit* unit : units) {
       for (const auto& [label, count] : unit->counts) {
-        if (marks[unit->rows[0]] && count > slack) with_group.insert(label);
+        if (marks[unit->rows[0]] && unit->counts.size() > 1 && count > slack) with_group.insert(label);
       }
     }
     for (const Unit* unit : units) {
