@@ -27,7 +27,7 @@ def probe(build, tmp_path):
 
     def run(job, tensors, weights=None):
         given, answer = tmp_path / "input.safetensors", tmp_path / "output.safetensors"
-        metadata = {"weights": str(weights), "backbone": weights.name.split(".")[0]} if weights else None
+        metadata = {"weights": str(weights)} if weights else None
         save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, given, metadata)
         subprocess.run([build / "tests/parity/parity_probe", job, given, answer], check=True)
         results = load_file(answer)

@@ -39,7 +39,7 @@ def channels_last(images):
 
 
 def in_torch_layout(tensor):
-    return tensor.permute({1: (0,), 2: (1, 0), 4: (3, 2, 0, 1)}[tensor.dim()])
+    return tensor.permute({1: (0,), 2: (1, 0), 3: (0, 1, 2), 4: (3, 2, 0, 1)}[tensor.dim()])
 
 
 def error(actual, expected):
