@@ -14,7 +14,7 @@ PreparedNetwork::PreparedNetwork(const FrozenNetwork& network, Backend& backend,
     const bool averages = std::holds_alternative<frozen::GlobalAverage>(network.steps[output - 1].operation);
     output_shapes_.push_back(averages ? Shape{1, value.channels} : Shape{1, value.height, value.width, value.channels});
   }
-  plan_ = backend.prepare(network, precision);
+  plan_ = backend.prepare(network, network.needs_exact ? Precision::exact : precision);
 }
 
 std::vector<Tensor> PreparedNetwork::operator()(const Tensor& images) const {

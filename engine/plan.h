@@ -77,6 +77,7 @@ struct FrozenNetwork {
   int64_t height = 0, width = 0, channels = 0;
   std::vector<PlanStep> steps;
   std::vector<int> outputs;  ///< The values to return, each at most once.
+  bool needs_exact = false;  ///< It magnifies rounding too much to stay within the bound of `fast`.
 
   /// Appends a step, and returns the number of the value that it makes.
   int add(frozen::Operation operation, int input, int residual = PlanStep::none);

@@ -189,6 +189,8 @@ FeatureShape VisionTransformer::feature_shape(int64_t size, const FeatureRequest
 std::optional<FrozenNetwork> VisionTransformer::frozen(int64_t size, const FeatureRequest& request) const {
   const NoGrad no_grad;
   Freezing freezing = {*this, patches_across(size), {.height = size, .width = size, .channels = colours}};
+  // With few tokens, rounding moves some images' features by several percent.
+  freezing.network.needs_exact = freezing.side < 8;
   freezing.network.outputs = walk(freezing, 0, request);
   return std::move(freezing.network);
 }

@@ -46,6 +46,15 @@ TEST(VisionTransformer, IsRebuiltFromItsTensorsAlone) {
   EXPECT_REFUSED(VitLayout::of({}), "pos_embed is missing");
 }
 
+TEST(VisionTransformer, RoundsItsProductsOnlyWithEnoughTokens) {
+  const VisionTransformer trunk(Scope::random(0), without);
+  const FrozenNetwork few = trunk.frozen(47, {}).value_or(FrozenNetwork());
+  const Tensor images = noise({1, 47, 47, 3});
+  EXPECT_EQ(PreparedNetwork(few, cpu(), Precision::fast)(images)[0].values(),
+            PreparedNetwork(few, cpu(), Precision::exact)(images)[0].values());
+  EXPECT_FALSE(trunk.frozen(48, {}).value_or(few).needs_exact);
+}
+
 TEST(VisionTransformer, RefusesImagesSmallerThanAPatch) {
   EXPECT_REFUSED(VisionTransformer(Scope::random(0), without).feature_shape(5, {}), "less than one patch");
 }
