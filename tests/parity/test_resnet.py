@@ -1,5 +1,6 @@
 """The trunks against torchvision's, frozen and in training."""
 
+import itertools
 import subprocess
 
 import numpy as np
@@ -95,39 +96,68 @@ def test_trunk_from_png_files(build, weights, name, tmp_path):
     assert worst < 1e-3
 
 
-@pytest.mark.parametrize("name", ["resnet18.tv_in1k"])
+def break_relu_ties(network, bias_gradient):
+    """Where a ReLU's input is within float32's error of 0, either slope is right, and such choices move the earlier
+    gradients by 1%. This makes `network` choose as dren did, which shows in the gradient for the bias before it."""
+    names = [name for name, _ in network.named_modules() if name.split(".")[-1].startswith("bn")]
+    upcoming = itertools.cycle(names)
+
+    def relu(_module, inputs, _output):
+        x, name = inputs[0].detach(), next(upcoming)
+
+        def backward(dy):
+            dx = dy * (x > 0)
+            for at in map(tuple, (x.abs() < 1e-4).nonzero().tolist()):
+                gap = bias_gradient(name)[at[1]] - dx[:, at[1]].sum()
+                other = dy[at] - dx[at]
+                if abs(gap - (other - dx[at])) < abs(gap) / 2:
+                    dx[at] = other
+            return dx
+
+        y = inputs[0].clone()
+        y.register_hook(backward)
+        return y + (x.relu() - x)
+
+    for module in network.modules():
+        if isinstance(module, torch.nn.ReLU):
+            module.inplace = False
+            module.register_forward_hook(relu)
+
+
+@pytest.mark.parametrize("name", PAPER_WEIGHTS)
 def test_three_finetuning_steps(probe, weights):
     torch.manual_seed(0)
     crop = transforms.RandomResizedCrop(64)
     images = torch.stack([normalised(crop(photograph)) for photograph in photographs() * 4])
     labels = torch.arange(8) % 5
-    model, follower = torch_model(weights), torch_model(weights)
-    model.fc, follower.fc = torch.nn.Linear(512, 5), torch.nn.Linear(512, 5)
+    model = torch_model(weights)
+    model.fc = torch.nn.Linear(model.fc.in_features, 5)
     given = {"images": channels_last(images), "labels": labels, **model.fc.state_dict(prefix="fc.")}
     ours = probe("finetune", given, weights)
 
-    def backward(network):
-        network.zero_grad()
-        loss = torch.nn.functional.cross_entropy(network.double()(images.double()), labels)
-        loss.backward()
-        return loss.item()
-
+    # Adam turns the rounding error of a gradient near zero into a full step, so independent runs drift apart: by 2% of
+    # ResNet50's third loss. Each step is therefore taken with dren's gradients, once they have been compared.
     adam = torch.optim.Adam(model.double().parameters(), 1e-4)
+    break_relu_ties(model, lambda norm: ours[f"gradient{step}.{norm}.bias"])
     for step in range(3):
-        loss = backward(model)
+        for key, parameter in model.named_parameters():
+            start = in_torch_layout(ours[f"start{step}.{key}"])
+            assert (start - parameter).abs().max() < 1e-6, key  # A hundredth of a step.
+            parameter.data.copy_(start)
+        model.zero_grad()
+        loss = torch.nn.functional.cross_entropy(model(images.double()), labels)
+        loss.backward()
+        errors = []
+        for key, parameter in model.named_parameters():
+            gradient = in_torch_layout(ours[f"gradient{step}.{key}"])
+            errors.append(error(gradient, parameter.grad))
+            parameter.grad.copy_(gradient)
         adam.step()
-        # Adam turns the rounding error of a gradient near zero into a full step, so two runs' weights drift apart.
-        # Gradients are therefore compared at dren's own weights, and losses between independent runs.
-        for key, parameter in follower.named_parameters():
-            parameter.data = in_torch_layout(ours[f"start{step}.{key}"])
-        backward(follower)
-        errors = [error(in_torch_layout(ours[f"gradient{step}.{k}"]), p.grad) for k, p in follower.named_parameters()]
-        print(step, loss, ours[f"loss{step}"].item(), np.median(errors), np.max(errors))
-        assert ours[f"loss{step}"].item() == pytest.approx(loss, rel=1e-3)
-        # These are near 1e-5, unless rounding tips one ReLU the other way, which the classifier's gradient ignores.
-        assert np.max(errors) < 1e-2
-        assert errors[-2] < 1e-4
+        print(step, loss.item(), ours[f"loss{step}"].item(), np.median(errors), np.max(errors))
+        assert ours[f"loss{step}"].item() == pytest.approx(loss.item(), abs=1e-5)
+        assert np.max(errors[1:]) < 5e-5
+        assert errors[0] < 1e-3  # A tie in the max pool moves the first convolution's gradient alone.
 
     for key, statistic in model.named_buffers():
         if "running" in key:
-            assert error(ours[f"final.{key}"], statistic) < 1e-3, key
+            assert error(ours[f"final.{key}"], statistic) < 1e-5, key
