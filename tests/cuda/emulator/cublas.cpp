@@ -39,20 +39,19 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
   const bool legal = std::min({m, n, k, count}) >= 0 && lda >= std::max(1, plain_a ? m : k) &&
                      ldb >= std::max(1, plain_b ? k : n) && ldc >= std::max(1, m);
   if (!legal || handle->workspace == nullptr) return CUBLAS_STATUS_INVALID_VALUE;
-  for (int matrix = 0; matrix < count; ++matrix, a += stride_a, b += stride_b, c += stride_c) {
-    handle->stream->enqueue([=, workspace = handle->workspace, alpha = *alpha, beta = *beta] {
-      std::fill_n(static_cast<unsigned char*>(workspace), 256, dren::emulator::poison);
-      for (int64_t j = 0; j < n; ++j) {
-        for (int64_t i = 0; i < m; ++i) {
-          float sum = 0;
-          for (int64_t l = 0; l < k; ++l) {
-            sum += a[plain_a ? i + l * lda : l + i * lda] * b[plain_b ? l + j * ldb : j + l * ldb];
-          }
-          c[i + j * ldc] = alpha * sum + (beta == 0 ? 0 : beta * c[i + j * ldc]);
-        }
+  handle->stream->enqueue([=, workspace = handle->workspace, alpha = *alpha, beta = *beta] {
+    std::fill_n(static_cast<unsigned char*>(workspace), 256, dren::emulator::poison);
+    for (int64_t element = 0; element < int64_t{count} * m * n; ++element) {
+      const int64_t i = element % m, j = element / m % n, matrix = element / m / n;
+      float sum = 0;
+      for (int64_t l = 0; l < k; ++l) {
+        sum += a[matrix * stride_a + (plain_a ? i + l * lda : l + i * lda)] *
+               b[matrix * stride_b + (plain_b ? l + j * ldb : j + l * ldb)];
       }
-    });
-  }
+      float& out = c[matrix * stride_c + i + j * ldc];
+      out = alpha * sum + (beta == 0 ? 0 : beta * out);
+    }
+  });
   return CUBLAS_STATUS_SUCCESS;
 }
 
