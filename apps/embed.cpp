@@ -18,6 +18,8 @@ void embed_command(Command& command) {
   bool features = false;
   bool overwrite = false;
   bool skip_bad = false;
+  std::string bands;
+  std::string range;
   bool no_thumbnails = false;
   command.example("dren embed run new-photos --out placed.csv");
   command.example("dren embed run/model.safetensors a.jpg b.png");
@@ -26,6 +28,8 @@ void embed_command(Command& command) {
   command.option("--out FILE", out, "A .csv, .npy or .html file; by default CSV is printed");
   command.flag("--features", features, "Write the trunk's embeddings instead");
   command.flag("--overwrite", overwrite, "Replace a table or a page there even if embed did not write it");
+  command.option("--bands 1,2,3", bands, "The bands or pages to show, in place of the model's");
+  command.option("--range LOW,HIGH", range, "Black and white in images of more than 8 bits, in place of the model's");
   command.flag("--skip-bad", skip_bad, "Go on without the files that cannot be read");
   command.flag("--no-thumbnails", no_thumbnails, "Keep pictures out of an .html file");
   command.computes();
@@ -43,7 +47,7 @@ void embed_command(Command& command) {
   std::optional<AtomicFile> file;  // Opened first, so that a bad name costs no work.
   if (writes && !out.empty()) file.emplace(out);
 
-  const Model model = Model::load(run, *resources.backend, resources.precision);
+  const Model model = Model::load(run, *resources.backend, resources.precision).reading(bands, range);
   reading.model = model.input();
   Dataset data = gather_inputs({inputs.begin(), inputs.end()}, reading, resources.progress);
   require_not_among(out, data.sources);

@@ -113,6 +113,7 @@ std::string guide_to_files(const std::filesystem::path& folder, bool is_table, b
       "  report.html        the map, to open in a browser; map.svg is the same as a figure\n"
       "  embedding.csv      each sample's place, predicted class, confidence and novelty\n"
       "  suspects.csv       the labels to check, the most doubtful first\n"
+      "  copies.csv         the samples that are copies of each other, and so share a side of the split\n"
       "  model.safetensors  the whole model, for 'dren embed'\n"
       "Before you pass them on:\n"
       "  report.html holds ",

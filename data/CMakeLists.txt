@@ -10,9 +10,10 @@ find_package(nlohmann_json 3 REQUIRED)
 target_include_directories(dren_data SYSTEM PRIVATE ${DREN_UTF8PROC_FOLDER})
 target_link_libraries(dren_data PRIVATE ${DREN_UTF8PROC_LIBRARY} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
-dren_keep_fast(image.cpp range.cpp resize.cpp views.cpp codecs/raster.cpp codecs/stb.cpp)
+dren_keep_fast(alignment.cpp image.cpp range.cpp resize.cpp views.cpp codecs/raster.cpp codecs/stb.cpp)
 # These loops are written for the compiler to vectorise. A fused multiply-add would change the resize's weights.
 set_property(SOURCE resize.cpp views.cpp APPEND PROPERTY COMPILE_OPTIONS -O3 -ffp-contract=off)
+set_property(SOURCE alignment.cpp APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-math-errno)
 
 # dren_codec(NAME HEADER) uses libNAME if it is found, unless DREN_NAME is off, and defines DREN_LIBNAME as 1 or 0.
 function(dren_codec name header)

@@ -126,18 +126,20 @@ std::vector<int> parse_bands(std::string_view value) {
   return bands;
 }
 
-MappedFile open_image(const std::filesystem::path& path) {
+std::string read_image_file(const std::filesystem::path& path) {
   constexpr uintmax_t large = 64 << 20;
-  if (std::error_code unknown; std::filesystem::file_size(path, unknown) > large && !unknown) {
-    try {
-      check_image_header(read_file(path, 1 << 20));
-    } catch (const TooManyPixels& error) {
-      throw InputError(text(path.string(), ": ", error.what()));
-    } catch (const InputError&) {  // As expected of a file's start alone.
-      return MappedFile(path);
-    }
+  constexpr uintmax_t file_limit = uintmax_t{4} << 30;
+  std::error_code unknown;
+  const uintmax_t size = std::filesystem::file_size(path, unknown);
+  if (unknown || size <= large) return read_file(path);
+  try {
+    decode_image(read_file(path, 1 << 20));
+  } catch (const TooManyPixels& error) {
+    throw InputError(text(path.string(), ": ", error.what()));
+  } catch (const InputError&) {  // As expected of a file's start alone.
+    require(size <= file_limit, path.string(), ": it is past the limit of ", file_limit >> 30, " GB for an image file");
   }
-  return MappedFile(path);
+  return read_file(path);
 }
 
 Image decode_image(std::string_view bytes, const DecodeOptions& options) {
@@ -169,15 +171,6 @@ ImageSummary summarise_image(std::string_view bytes, const DecodeOptions& option
   if (!summary.range) summary.content = content_hash(bytes_of(image.rgb), image.width);
   if (use) use(image);
   return summary;
-}
-
-void check_image_header(std::string_view bytes) {
-  try {
-    Reservation reservation(Reservation::HeaderIsFine{});
-    decode_raster(bytes, reservation, {});
-  } catch (const Reservation::HeaderIsFine&) {
-    return;
-  }
 }
 
 bool looks_like_image(std::string_view start) {

@@ -4,6 +4,7 @@
 
 #include <dren/data/io/files.h>
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -55,9 +56,9 @@ struct DecodeOptions {
   std::vector<int> bands;
 };
 
-/// An image file's bytes. A large file that is past the pixel limit is refused from its first bytes, and by its name,
-/// before anything has hashed or mapped the rest.
-MappedFile open_image(const std::filesystem::path& path);
+/// An image file's bytes: read and not mapped, since another program may rewrite the file. A large file that is past
+/// the pixel limit is refused from its first bytes, and by its name.
+std::string read_image_file(const std::filesystem::path& path);
 
 /// Decodes a PNG, JPEG, BMP, PNM, TIFF or WebP file, told apart by content, to upright RGB with any transparency laid
 /// on white. Throws InputError with the cause alone: wrap the call in naming_file().
@@ -79,8 +80,9 @@ struct ImageSummary {
 /// rest, as with glare or another bit depth.
 std::optional<SampleRange> common_range(std::span<const ImageSummary> images);
 
-/// Throws InputError, with the cause alone, if a model's range would turn a deep image nearly flat.
-void require_contrast(const ImageSummary& image, const std::optional<SampleRange>& range);
+/// Throws InputError, with the cause alone, if a model's range would turn a deep image nearly flat. A model that was
+/// trained on faint images expects them: `least_span` is the narrowest range that any of those had.
+void require_contrast(const ImageSummary& image, const std::optional<SampleRange>& range, float least_span = INFINITY);
 
 /// The `enough_side` of a summary. A photograph is thus checked in full, but at half the cost.
 constexpr int64_t summary_side = 512;
@@ -90,9 +92,6 @@ constexpr int64_t summary_side = 512;
 /// A deep image is not lent if it has no range to be read by.
 ImageSummary summarise_image(std::string_view bytes, const DecodeOptions& options = {.enough_side = summary_side},
                              const std::function<void(const Image&)>& use = {});
-
-/// Throws what decode_image() would, as far as that shows before the pixels begin.
-void check_image_header(std::string_view bytes);
 
 /// Whether a file's first 256 bytes are those of an image, even of a kind that dren cannot read.
 bool looks_like_image(std::string_view start);

@@ -6,8 +6,8 @@ namespace dren {
 void summarise_images(Dataset& dataset) {
   if (dataset.is_table()) return;
   parallel_for(dataset.size(), [&](int64_t item) {
-    const auto file = open_image(dataset.file(item));
-    dataset.items[item].summary = naming_file(dataset.file(item), [&] { return summarise_image(file.bytes()); });
+    const std::string bytes = read_image_file(dataset.file(item));
+    dataset.items[item].summary = naming_file(dataset.file(item), [&] { return summarise_image(bytes); });
   });
 }
 
@@ -58,8 +58,8 @@ std::vector<Tensor> ImageLoader::read(int64_t epoch, int64_t step) {
       normalise(training_ ? training_view(image, preprocessing, random) : test_view(image, preprocessing),
                 std::span(images.data() + i * floats, floats));
     };
-    const auto file = open_image(dataset_.file(item));
-    naming_file(dataset_.file(item), [&] { with_image(file.bytes(), preprocessing.decoding(), write_view); });
+    const std::string bytes = read_image_file(dataset_.file(item));
+    naming_file(dataset_.file(item), [&] { with_image(bytes, preprocessing.decoding(), write_view); });
   });
   return {images, labels};
 }

@@ -109,7 +109,7 @@ std::optional<SampleRange> common_range(std::span<const ImageSummary> images) {
   return width_of(range) > 0 ? std::optional(range) : std::nullopt;
 }
 
-void require_contrast(const ImageSummary& image, const std::optional<SampleRange>& range) {
+void require_contrast(const ImageSummary& image, const std::optional<SampleRange>& range, float least_span) {
   if (!image.range) return;
   const std::optional<SampleRange> used = range ? range : image.default_range;
   const auto refuse = [&](const auto&... cause) {
@@ -119,7 +119,7 @@ void require_contrast(const ImageSummary& image, const std::optional<SampleRange
   if (!used) return refuse("and a model trained on 8-bit images has no range to read them by");
   // 12-bit samples in a 16-bit range fill a sixteenth of it. An image of one value has no contrast to lose.
   const double width = width_of(*used);
-  const bool squeezed = width_of(*image.range) < width / 12;
+  const bool squeezed = width_of(*image.range) < std::min(width / 12, least_span / 2.);
   const bool clipped = image.median < used->black - width / 4 || image.median > used->white + width / 4;
   if (width_of(*image.range) > 0 && (squeezed || clipped)) {
     refuse("so the model's range of ", used->black, " to ", used->white, " would turn it nearly flat");

@@ -1,3 +1,4 @@
+#include <dren/data/disjoint_sets.h>
 #include <dren/data/split.h>
 #include <dren/data/strings.h>
 
@@ -25,27 +26,40 @@ Items rows_on(const std::vector<Split>& sides, std::initializer_list<Split> want
   return rows;
 }
 
+/// Pictures from a fixed camera look like near copies, but a set of them holds much of a class. Returns the first item
+/// of each item's set, without such scenes. The test side is not counted, so that its labels steer nothing.
+Items without_fixed_scenes(const Dataset& dataset, std::span<const int64_t> near_copies,
+                           const std::vector<Split>& sides) {
+  if (near_copies.empty()) return {};
+  std::unordered_map<std::string_view, int64_t> class_size;
+  std::map<std::pair<int64_t, std::string_view>, int64_t> members;  // By set and class.
+  for (const int64_t row : rows_on(sides, {Split::train, Split::validation})) {
+    ++class_size[dataset.items[row].label];
+    ++members[{near_copies[row], dataset.items[row].label}];
+  }
+  std::vector<bool> is_scene(near_copies.size());
+  for (const auto& [key, count] : members) {
+    if (count >= 5 && 5 * count >= 2 * class_size[key.second]) is_scene[key.first] = true;
+  }
+  Items sets(near_copies.size());
+  for (int64_t row = 0; row < std::ssize(sets); ++row) sets[row] = is_scene[near_copies[row]] ? row : near_copies[row];
+  return sets;
+}
+
 /// For each of `rows`, the position among them of the first that is joined to it, through copies and perhaps groups.
-Items find_units(const Dataset& dataset, const Items& rows, bool with_groups) {
-  Items parent(rows.size());
-  std::iota(parent.begin(), parent.end(), 0);
-  const auto root = [&](int64_t i) {
-    while (parent[i] != i) i = parent[i] = parent[parent[i]];
-    return i;
-  };
-  const auto join = [&](int64_t i, int64_t j) {
-    const auto [first, second] = std::minmax({root(i), root(j)});
-    parent[second] = first;
-  };
+Items find_units(const Dataset& dataset, const Items& near_copies, const Items& rows, bool with_groups) {
+  DisjointSets units(std::ssize(rows));
   std::unordered_map<uint64_t, int64_t> first_copy;
+  std::unordered_map<int64_t, int64_t> first_near_copy;
   std::unordered_map<std::string_view, int64_t> first_of_group;
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    const auto join = [&](auto& firsts, const auto& key) { units.join(i, firsts.try_emplace(key, i).first->second); };
     const Item& item = dataset.items[rows[i]];
-    if (item.summary.content != 0) join(i, first_copy.try_emplace(item.summary.content, i).first->second);
-    if (with_groups && !item.group.empty()) join(i, first_of_group.try_emplace(item.group, i).first->second);
+    if (item.summary.content != 0) join(first_copy, item.summary.content);
+    if (!near_copies.empty()) join(first_near_copy, near_copies[rows[i]]);
+    if (with_groups && !item.group.empty()) join(first_of_group, item.group);
   }
-  for (int64_t i = 0; i < std::ssize(rows); ++i) parent[i] = root(i);
-  return parent;
+  return units.firsts();
 }
 
 std::vector<std::string> classes_among(const Dataset& dataset, const Items& rows) {
@@ -71,7 +85,11 @@ class Splitter {
  public:
   Splitter(const Dataset& dataset, const SplitOptions& options, const Progress& progress)
       : sides(dataset.size(), Split::train), dataset_(dataset), options_(options), progress_(progress) {
+    // A drawn test set needs them first, and a given one must not count towards them.
+    near_copies = without_fixed_scenes(dataset, options.near_copies, sides);
     const double test_share = choose_test();
+    if (origin.starts_with("as given") || origin.starts_with("official"))
+      near_copies = without_fixed_scenes(dataset, options.near_copies, sides);
     set_aside_leaks(Split::test, Split::none, true);
     set_aside_leaks(Split::validation, Split::train, !options.validate_by_image);
     if (!has(Split::validation) && options.test_fraction != 0.0) {
@@ -82,6 +100,7 @@ class Splitter {
   }
 
   std::vector<Split> sides;  ///< Split::none stands for left out.
+  Items near_copies;
   std::string origin;
 
  private:
@@ -116,7 +135,7 @@ class Splitter {
       const Items rows = rows_on(sides, {Split::train});
       const std::vector<std::string> classes = classes_among(dataset_, rows);
       const std::vector<int32_t> labels = labels_of(dataset_, rows, classes);
-      const Items units = find_units(dataset_, rows, true);
+      const Items units = find_units(dataset_, near_copies, rows, true);
       const std::vector<int> folds = assign_folds(labels, units, dataset_.folds(), options_.seed);
       std::vector<bool> scored(rows.size(), classes.empty());
       for (const int64_t row : rows) scored[units[row]] = scored[units[row]] || labels[row] >= 0;
@@ -153,7 +172,7 @@ class Splitter {
     const Items rows = rows_on(sides, {Split::train});
     const uint64_t seed = options_.seed * 4 + static_cast<uint64_t>(side);
     const std::vector<bool> drawn = draw_share(labels_of(dataset_, rows, classes_among(dataset_, rows)),
-                                               find_units(dataset_, rows, with_groups), share, seed);
+                                               find_units(dataset_, near_copies, rows, with_groups), share, seed);
     for (size_t i = 0; i < rows.size(); ++i) {
       if (drawn[i]) sides[rows[i]] = side;
     }
@@ -162,7 +181,7 @@ class Splitter {
   /// Moves the items of a held-out side that have a copy, or one of their group, on a side that is learnt from.
   void set_aside_leaks(Split side, Split destination, bool with_groups) {
     const Items rows = rows_on(sides, {Split::train, Split::validation, side});
-    const Items units = find_units(dataset_, rows, with_groups);
+    const Items units = find_units(dataset_, near_copies, rows, with_groups);
     std::vector<bool> learnt(rows.size());
     for (size_t i = 0; i < rows.size(); ++i) learnt[units[i]] = learnt[units[i]] || sides[rows[i]] != side;
     std::vector<std::string> moved;
@@ -185,13 +204,12 @@ class Splitter {
   const Progress& progress_;
 };
 
-void note_copies(const Dataset& dataset, const Items& all, const Progress& progress) {
-  const Items first_copy = find_units(dataset, all, false);
+void note_copies(const Dataset& dataset, const Items& first_copy, const Progress& progress) {
   std::unordered_map<int64_t, const Item*> first_labelled;
   constexpr int64_t most_listed = 100;
   int64_t copies = 0;
   int64_t conflicts = 0;
-  for (const int64_t row : all) {
+  for (int64_t row = 0; row < dataset.size(); ++row) {
     const Item& item = dataset.items[row];
     copies += first_copy[row] != row ? 1 : 0;
     if (item.label.empty()) continue;
@@ -202,7 +220,9 @@ void note_copies(const Dataset& dataset, const Items& all, const Progress& progr
     }
   }
   if (conflicts > most_listed) progress.note("Copies under two labels: ", conflicts - most_listed, " more");
-  if (copies > 0) progress.note(counted(copies, "image is a copy", "images are copies"), " of another");
+  if (copies > 0)
+    progress.note(counted(copies, "image is a copy", "images are copies"), " of another",
+                  dataset.is_table() ? "" : ", or nearly so; a run lists them in copies.csv");
 }
 
 void note_missing_classes(const Dataset& dataset, const Partition& partition, const Progress& progress) {
@@ -262,9 +282,9 @@ Partition split_dataset(const Dataset& dataset, const SplitOptions& options, con
   partition.labels = labels_of(dataset, all, partition.classes);
 
   // The units of what is learnt from are found, and numbered, without a look at the rest.
-  partition.units = find_units(dataset, all, true);
+  partition.units = find_units(dataset, splitter.near_copies, all, true);
   for (int64_t& unit : partition.units) unit += dataset.size();
-  const Items learnt_units = find_units(dataset, learnt, true);
+  const Items learnt_units = find_units(dataset, splitter.near_copies, learnt, true);
   for (size_t i = 0; i < learnt.size(); ++i) partition.units[learnt[i]] = learnt_units[i];
 
   partition.description = text(describe(dataset, options, partition), " (", splitter.origin, ")");
@@ -272,7 +292,11 @@ Partition split_dataset(const Dataset& dataset, const SplitOptions& options, con
   if (partition.rows(Split::test).empty() && options.test_fraction != 0.0 && !splitter.origin.starts_with("as given")) {
     progress.note("Nothing can be held out for a test: a class needs at least 3 images, in at least 2 groups");
   }
-  note_copies(dataset, all, progress);
+  partition.copies = find_units(dataset, splitter.near_copies, all, false);
+  note_copies(dataset, partition.copies, progress);
+  if (!std::ranges::equal(splitter.near_copies, options.near_copies)) {
+    progress.note("Much of a class shows one scene, as from a fixed camera, so those images do not count as copies");
+  }
   note_missing_classes(dataset, partition, progress);
   return partition;
 }

@@ -15,6 +15,8 @@ struct SplitOptions {
   std::optional<double> test_fraction;
   /// The paper's validation set: a tenth of the training images, drawn without regard to groups.
   bool validate_by_image = false;
+  /// For each item, the first item that is a near copy of it, or itself. Empty if none were looked for.
+  std::span<const int64_t> near_copies;
 };
 
 /// The side of each item. Under a given split, nothing here about training and validation depends on a test label.
@@ -28,6 +30,8 @@ struct Partition {
   std::vector<int32_t> labels;
   /// For each item, a number that it shares with its copies and its group.
   std::vector<int64_t> units;
+  /// For each item, the first of its set of copies and near copies, or itself.
+  std::vector<int64_t> copies;
   /// One line: "Split by group: 2,376 train, 1,188 validation, 1,188 test (fold 1 of 4)".
   std::string description;
 
@@ -36,7 +40,7 @@ struct Partition {
 };
 
 /// Takes the split that the data brings, or draws a stratified 70/10/20. Notes the description, copies under two labels
-/// and classes that one side lacks. It tells copies by their summaries.
+/// and classes that one side lacks. Copies are items with equal summaries, and near copies that are no fixed scene.
 Partition split_dataset(const Dataset& dataset, const SplitOptions& options = {}, const Progress& progress = {});
 
 /// Throws InputError if no split could meet the options, whatever the images turn out to hold.

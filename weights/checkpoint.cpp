@@ -44,11 +44,10 @@ StoredTensors list_checkpoint(std::string_view bytes) {
   return format == Format::pytorch_zip ? list_pytorch_zip(bytes) : list_pytorch_stream(bytes);
 }
 
-std::string read_weights_file(const std::filesystem::path& path) {
+void check_header_size(const std::filesystem::path& path) {
   if (const std::string start = read_file(path, 9); is_safetensors(start)) {
     naming_file(path, [&] { require_header_size(ByteReader(start).read<uint64_t>()); });
   }
-  return read_file(path);
 }
 
 std::filesystem::path config_path(std::filesystem::path weights) {

@@ -54,14 +54,24 @@ StoredTensors list_pytorch_stream(std::string_view bytes);
 /// Any of the three.
 StoredTensors list_checkpoint(std::string_view bytes);
 
-/// Reads a file of weights. One whose header is past the limit is refused first, since the whole may not fit.
-std::string read_weights_file(const std::filesystem::path& path);
+/// Refuses a file whose header is past the limit, before the whole of it is read or mapped, which may not fit.
+void check_header_size(const std::filesystem::path& path);
 
-/// Returns `parse(bytes)` of that file, whose name it puts in front of any InputError.
+/// Returns `parse(bytes)` of a file of weights, whose name it puts in front of any InputError. The file is read and not
+/// mapped, since a training script may rewrite it meanwhile.
 template <class Parse>
 auto parse_file(const std::filesystem::path& path, const Parse& parse) {
-  const std::string bytes = read_weights_file(path);
+  check_header_size(path);
+  const std::string bytes = read_file(path);
   return naming_file(path, [&] { return parse(bytes); });
+}
+
+/// The same, for a `parse` that only lists the tensors, and so is done in a moment with a few pages of the file.
+template <class Parse>
+auto parse_listing(const std::filesystem::path& path, const Parse& parse) {
+  check_header_size(path);
+  const MappedFile file(path);
+  return naming_file(path, [&] { return parse(file.bytes()); });
 }
 
 /// What a model's repository may call its weights, the preferred name first.

@@ -129,7 +129,7 @@ TensorFile parse_safetensors(std::string_view bytes) {
 TensorFile read_safetensors(const std::filesystem::path& path) { return weights::parse_file(path, parse_safetensors); }
 
 Metadata read_safetensors_metadata(const std::filesystem::path& path) {
-  return weights::parse_file(path, [](std::string_view bytes) { return weights::list(bytes).metadata; });
+  return weights::parse_listing(path, [](std::string_view bytes) { return weights::list(bytes).metadata; });
 }
 
 void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors, const Metadata& metadata) {

@@ -296,7 +296,7 @@ bool is_finite(const Tensor& tensor) {
 }  // namespace weights
 
 std::string backbone_in(const std::filesystem::path& path) {
-  return weights::parse_file(
+  return weights::parse_listing(
       path, [&](std::string_view bytes) { return weights::find_trunk(bytes, weights::read_config(path)).backbone; });
 }
 

@@ -20,7 +20,6 @@ void Reservation::make(int64_t width, int64_t height, int64_t bytes_per_pixel) {
     throw TooManyPixels(text(width, " x ", height, " pixels is past the limit of ", pixel_limit / 1'000'000,
                              " megapixels, or of ", side_limit, " on a side"));
   }
-  if (header_only_) throw HeaderIsFine();
   const int64_t wanted = std::min(width * height * bytes_per_pixel, decoding_budget);
   std::unique_lock lock(mutex);
   returned.wait(lock, [&] { return reserved + wanted <= decoding_budget; });

@@ -16,21 +16,16 @@ struct TooManyPixels : InputError {
 /// One image's share of the decoding budget, which goes back when the object dies.
 class Reservation {
  public:
-  /// For a caller that wants only the header read: make() then stops the decoder by throwing this.
-  struct HeaderIsFine : std::exception {};
-
   Reservation() = default;
-  explicit Reservation(const HeaderIsFine& /*stop*/) : header_only_(true) {}
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
   ~Reservation();
 
   /// A decoder calls this once, when it has read the header and allocated nothing. It throws TooManyPixels past the
-  /// pixel limit, and otherwise waits for room.
+  /// pixel limit, and otherwise waits until the budget allows it.
   void make(int64_t width, int64_t height, int64_t bytes_per_pixel);
 
  private:
-  bool header_only_ = false;
   int64_t bytes_ = 0;
 };
 

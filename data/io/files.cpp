@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <ctime>
 #include <random>
 #include <thread>
 
@@ -65,6 +66,17 @@ std::string read_file(const fs::path& path, size_t most) {
     if (count > 0) done += count;
   }
   return bytes;
+}
+
+std::string file_stamp(const fs::path& path) {
+  constexpr int coarsest_clock = 2;  // FAT's, in seconds.
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || std::max(status.st_mtime, status.st_ctime) >= time(nullptr) - coarsest_clock)
+    return "";
+  // A program can set the time of the last write back, but not that of the last change. Not every file system has
+  // lasting inode numbers, so the path counts too.
+  return text(fs::absolute(path).native(), ' ', status.st_dev, ' ', status.st_ino, ' ', status.st_size, ' ',
+              status.st_mtime, '.', status.st_mtim.tv_nsec, ' ', status.st_ctime, '.', status.st_ctim.tv_nsec);
 }
 
 MappedFile::MappedFile(const fs::path& path) {

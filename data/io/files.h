@@ -32,7 +32,12 @@ class Descriptor {
 /// The first `most` bytes of a file, by default all. Throws InputError, naming it, if it is not a readable file.
 std::string read_file(const std::filesystem::path& path, size_t most = std::string::npos);
 
-/// A file's bytes without a copy: only the pages that are looked at are read. Throws as read_file does.
+/// Bytes that change whenever the file does: its place on the disk, its size and its times. They are empty if it is
+/// missing, or changed so lately that another change could leave its times the same.
+std::string file_stamp(const std::filesystem::path& path);
+
+/// A file's bytes without a copy: only the pages that are looked at are read. Throws as read_file does. If the file
+/// shrinks meanwhile the process dies, so this is for files that are only ever replaced whole.
 class MappedFile {
  public:
   explicit MappedFile(const std::filesystem::path& path);

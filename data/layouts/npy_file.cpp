@@ -33,8 +33,8 @@ Dataset read_npy(const fs::path& file, Reading& reading) {
   Dataset dataset{.layout = Layout::feature_table, .root = file.parent_path(), .sources = {file}};
   const std::string header = read_file(file, 1 << 16);
   naming_file(file, [&] { take_shape(NpyArray(header).shape(), dataset); });
-  const MappedFile mapped(file);
-  dataset.features = naming_file(file, [&] { return NpyArray(mapped.bytes()).numbers(); });
+  const std::string bytes = read_file(file);
+  dataset.features = naming_file(file, [&] { return NpyArray(bytes).numbers(); });
   for (const auto* names : {&reading.options.feature_columns, &reading.options.ignore_columns}) {
     for (const std::string& name : *names) {
       const double number = parse_number(name).value_or(0);

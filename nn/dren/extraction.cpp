@@ -167,15 +167,15 @@ class Pass {
 
 View view_of(const std::filesystem::path& file, const Preprocessing& preprocessing, const Digest& digest,
              const std::optional<Random>& random) {
-  const auto opened = open_image(file);
+  const std::string bytes = read_image_file(file);
   return naming_file(file, [&] {
-    require(digest == Digest{} || digest == sha256(opened.bytes()), "it changed during the run");
+    require(digest == Digest{} || digest == sha256(bytes), "it changed during the run");
     View view;
     if (random) {
-      with_image(opened.bytes(), preprocessing.decoding(),
+      with_image(bytes, preprocessing.decoding(),
                  [&](const Image& image) { view.pixels = training_view(image, preprocessing, *random); });
     } else {
-      view.summary = summarise_image(opened.bytes(), preprocessing.decoding(),
+      view.summary = summarise_image(bytes, preprocessing.decoding(),
                                      [&](const Image& image) { view.pixels = test_view(image, preprocessing); });
     }
     return view;

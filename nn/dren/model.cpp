@@ -67,7 +67,24 @@ const FeatureShape& Model::shape() const { return extractor_->shape(); }
 
 Preprocessing Model::preprocessing() const { return preprocessing_of(settings(), precision_, parts_->range); }
 
-Image Model::view(const std::filesystem::path& file) const { return view_of(file, preprocessing()).pixels; }
+Model Model::reading(const std::string& bands, const std::string& range) const {
+  if (bands.empty() && range.empty()) return *this;
+  Parts parts = *parts_;
+  if (!bands.empty()) parts.settings.bands = bands;
+  if (!range.empty()) parts.settings.range = range;
+  parts.settings.check();
+  return {std::move(parts), *backend_, precision_};
+}
+
+View Model::checked_view(const std::filesystem::path& file) const {
+  View view = view_of(file, preprocessing());
+  // A range that the user gave may be meant to clip, as a window on a CT scan is.
+  if (settings().range.empty())
+    naming_file(file, [&] { require_contrast(view.summary, parts_->range, parts_->least_span); });
+  return view;
+}
+
+Image Model::view(const std::filesystem::path& file) const { return checked_view(file).pixels; }
 
 Predictions Model::predict_rows(const FeatureSet& features, Rows rows, bool keep_features) const {
   const NoGrad no_grad;
@@ -130,7 +147,7 @@ Predictions Model::predict_views(int64_t count, const ViewMaker& view, const Pre
 }
 
 Predictions Model::predict_all(std::span<const std::filesystem::path> files, const PredictOptions& options) const {
-  return predict_views(std::ssize(files), [&](int64_t i) { return view_of(files[i], preprocessing()); }, options);
+  return predict_views(std::ssize(files), [&](int64_t i) { return checked_view(files[i]); }, options);
 }
 
 Predictions Model::predict_all(std::span<const Image> images, const PredictOptions& options) const {
@@ -145,7 +162,7 @@ Predictions Model::predict_all(std::span<const Image> images, const PredictOptio
 
 Predictions Model::predict_all(const Dataset& data, const PredictOptions& options) const {
   if (!data.is_table()) {
-    return predict_views(data.size(), [&](int64_t i) { return view_of(data.file(i), preprocessing()); }, options);
+    return predict_views(data.size(), [&](int64_t i) { return checked_view(data.file(i)); }, options);
   }
   require(takes_tables(), "the model was trained on images, so it takes no feature table");
   return predict_all(FeatureSet(Tensor::from(data.features, {data.size(), data.columns})), options);

@@ -72,6 +72,7 @@ class Model {
     ModelInput input;
     std::shared_ptr<const Trunk> trunk;
     std::optional<SampleRange> range;  ///< For images of more than 8 bits.
+    float least_span = INFINITY;       ///< See require_contrast().
     std::shared_ptr<const Head> head;
     std::shared_ptr<const Novelty> novelty;
     TrainingMap training;
@@ -89,6 +90,9 @@ class Model {
   void save(const std::filesystem::path& file) const;
   /// Writes what save() keeps out of a table's model, under `baseline_name`.
   void save_baseline(const std::filesystem::path& folder) const;
+
+  /// The same model, reading image files by another --bands or --range. An empty one stays as it is.
+  Model reading(const std::string& bands, const std::string& range) const;
 
   const Settings& settings() const { return parts_->settings; }
   const std::vector<std::string>& classes() const { return parts_->classes; }
@@ -119,6 +123,7 @@ class Model {
 
  private:
   Preprocessing preprocessing() const;
+  View checked_view(const std::filesystem::path& file) const;
   Predictions predict_views(int64_t count, const std::function<View(int64_t)>& view,
                             const PredictOptions& options) const;
   Predictions predict_rows(const FeatureSet& features, Rows rows, bool keep_features) const;

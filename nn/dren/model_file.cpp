@@ -133,6 +133,7 @@ Model::Parts parts_of(const TensorFile& file, Backend& backend) {
     const std::vector<float> range = find_tensor(state, "range", {2}).values();
     parts.range = {range[0], range[1]};
   }
+  if (state.contains("least_span")) parts.least_span = find_tensor(state, "least_span", {1}).item();
   parts.head = recipe.load(without_prefix("head", state), shape, classes, parts.settings, backend);
   parts.novelty = std::make_shared<Novelty>(without_prefix("novelty", state), shape, backend);
   return parts;
@@ -171,6 +172,7 @@ void Model::save(const std::filesystem::path& file) const {
   state.merge(with_prefix("novelty", parts_->novelty->state()));
   if (!takes_tables()) state.merge(baseline_state(training()));
   if (parts_->range) state["range"] = Tensor::from({parts_->range->black, parts_->range->white}, {2});
+  if (std::isfinite(parts_->least_span)) state["least_span"] = Tensor::full({1}, parts_->least_span);
   for (auto& [name, tensor] : state) tensor = tensor.to(cpu());
   metadata[checksum_key] = checksum(contents);
   write_safetensors(file, state, metadata);

@@ -1,3 +1,4 @@
+#include <dren/data/image.h>
 #include <dren/nn/dren/backbones.h>
 #include <dren/nn/dren/recipe.h>
 
@@ -38,6 +39,9 @@ std::vector<Setting> shared_settings() {
              Setting::of_text("group-by", &S::group_by, "REGEX",
                               "Images whose paths give the same match stay on one side of a split"),
              Setting::of_switch("skip-bad", &S::skip_bad, "Go on without the files that cannot be read"),
+             Setting::of_text("bands", &S::bands, "1,2,3", "The one or three bands, or pages, to show of each image"),
+             Setting::of_text("range", &S::range, "LOW,HIGH",
+                              "Black and white in images of more than 8 bits; by default what they span"),
              Setting::of_number("size", &S::size, 32, 1024, "The side of the square that the trunk sees, in pixels"),
              Setting::of_number("views", &S::views, 1, 1000,
                                 "The test view and N - 1 cached random ones, or new ones each epoch",
@@ -155,6 +159,8 @@ void Settings::check() const {
               other->name, " has this setting");
     }
   }
+  if (!bands.empty()) parse_bands(bands);
+  if (!range.empty()) parse_range(range);
   require(encoder || lambda == 0, "--lambda: with --no-encoder there is no map to regulate, so it must be 0");
   require(!finetune || views == fresh_views, "--views: a fine-tune always draws fresh views");
 }

@@ -34,6 +34,8 @@ struct Settings {
   double test_fraction = auto_test_fraction;
   std::string group_by;
   bool skip_bad = false;
+  std::string bands;  ///< Empty, or as parse_bands() takes it.
+  std::string range;  ///< Empty, or as parse_range() takes it.
 
   int64_t size = 224;
   std::string fit = "whole";

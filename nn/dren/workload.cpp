@@ -1,8 +1,10 @@
+#include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
 #include <dren/data/strings.h>
 #include <dren/engine/parallel.h>
 #include <dren/nn/dren/backbones.h>
 #include <dren/nn/dren/cache/cache.h>
+#include <dren/nn/dren/copies.h>
 #include <dren/nn/dren/extraction.h>
 #include <dren/nn/dren/workload.h>
 #include <dren/weights/pretrained.h>
@@ -37,17 +39,39 @@ Digest digest_of(const NamedTensors& tensors) {
   return hash.digest();
 }
 
-void hash_files(Dataset& data, const Progress& progress) {
-  for_each_batch(first_rows(data.size()), 64 * thread_count(), [&](Rows batch) {
-    progress.step("Reading images", batch.front(), data.size());
+/// The cache remembers each file's digest under its stamp, so that a warm run reads only the files that have changed.
+void hash_files(Dataset& data, const Resources& resources) {
+  const std::string context = "file digests";
+  std::vector<Digest> stamps(data.size());
+  parallel_for(data.size(), [&](int64_t i) {
+    const std::string stamp = file_stamp(data.file(i));
+    stamps[i] = stamp.empty() ? Digest() : sha256(stamp);
+    data.items[i].file_digest = {};
+  });
+  FeatureCache cache(resources.cache);
+  cache.find(context, stamps, [&](int64_t i, std::string_view record) {
+    data.items[i].file_digest = ByteReader(record).read<Digest>();
+  });
+
+  const std::vector<int32_t> unknown =
+      rows_where(data.size(), [&](int32_t i) { return data.items[i].file_digest == Digest(); });
+  int64_t done = 0;
+  for_each_batch(unknown, 64 * thread_count(), [&](Rows batch) {
+    resources.progress.step("Reading images", done, std::ssize(unknown));
+    done += std::ssize(batch);
     parallel_for(std::ssize(batch), [&](int64_t i) {
       try {
-        data.items[batch[i]].file_digest = sha256(open_image(data.file(batch[i])).bytes());
+        data.items[batch[i]].file_digest = sha256(read_image_file(data.file(batch[i])));
       } catch (const InputError&) {  // The extraction meets it again, and lists it with all the others.
-        data.items[batch[i]].file_digest = {};
+        stamps[batch[i]] = {};
       }
     });
   });
+  std::vector<ShardRecord> records;
+  for (const int32_t i : unknown) {
+    if (stamps[i] != Digest()) records.push_back({stamps[i], bytes_of(data.items[i].file_digest)});
+  }
+  cache.insert(context, records);
 }
 
 /// Refuses the unreadable images, or notes each if they are to be skipped.
@@ -69,6 +93,67 @@ void report_unreadable(const Extraction& extraction, const Dataset& data, bool s
     message += "\nA list's paths are relative to the folder that holds the list.";
   }
   throw InputError(message);
+}
+
+/// Sets the range of deep images, unless the user has, and notes it. Returns the narrowest that it was fitted to.
+float fit_range(const Dataset& data, std::optional<SampleRange>& range, const Progress& progress) {
+  const std::vector<int32_t> deep =
+      rows_where(data.size(), [&](int32_t i) { return data.items[i].summary.range.has_value(); });
+  if (range && deep.empty()) progress.note("--range changes nothing, since no image has more than 8 bits");
+  if (deep.empty()) return INFINITY;
+  const bool given = range.has_value();
+  std::vector<ImageSummary> fitted;
+  float least_span = INFINITY;
+  for (const int32_t i : preprocessing_rows(data)) {
+    const auto [black, white] = fitted.emplace_back(data.items[i].summary).range.value_or(SampleRange());
+    if (white > black) least_span = std::min(least_span, white - black);
+  }
+  if (!given) range = common_range(fitted);
+  if (range) {
+    progress.note("Range of the images with more than 8 bits: ", range->black, " (black) to ", range->white, " (white)",
+                  given ? "" : "; --range LOW,HIGH changes it");
+  }
+  if (given) return least_span;
+
+  // A few odd files do not stop a run. A given test set that is mostly unreadable by this range would be scored
+  // wrongly.
+  std::vector<std::string> flattened;
+  int64_t tested = 0;
+  std::vector<std::string> refusals;
+  for (const int32_t i : deep) {
+    const Item& item = data.items[i];
+    const bool held_out = item.split == Split::test || item.split == Split::validation;
+    tested += held_out ? 1 : 0;
+    try {
+      require_contrast(item.summary, range, held_out ? least_span : INFINITY);
+    } catch (const InputError& error) {
+      flattened.push_back(item.path);
+      if (held_out) refusals.push_back(text(data.file(i).string(), ": ", error.what()));
+    }
+  }
+  if (2 * std::ssize(refusals) > tested) throw InputError(refusals.front());
+  if (!flattened.empty()) {
+    progress.note("That range leaves ", counted(std::ssize(flattened), "image", "images"),
+                  " nearly flat: ", some_of(flattened, 3));
+  }
+  return least_span;
+}
+
+/// The search takes longer than all else in a run with a warm cache, so its result is cached too.
+std::vector<int64_t> cached_near_copies(const std::vector<std::string>& thumbnails, FeatureCache& cache,
+                                        const Progress& progress) {
+  const std::string context = text("near copies; code ", DREN_FEATURE_CODE);
+  Sha256 all;
+  for (const std::string& thumbnail : thumbnails) all.add(thumbnail);
+  const Digest key = all.digest();
+  std::vector<int64_t> sets;
+  cache.find(context, {&key, 1}, [&](int64_t /*image*/, std::string_view record) {
+    for (ByteReader reader(record); !reader.rest().empty();) sets.push_back(reader.read<int64_t>());
+  });
+  if (sets.size() == thumbnails.size()) return sets;
+  sets = find_near_copies(thumbnails, progress);
+  cache.insert(context, {{key, bytes_of(sets)}});
+  return sets;
 }
 
 /// The test view of an image, or its random view of the number `draw`.
@@ -96,6 +181,7 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
       text("code ", DREN_FEATURE_CODE, "; ", job.backbone, ' ', hex(job.weights), "; on ", resources.backend->name(),
            resources.precision == Precision::fast ? " fast" : " exact", "; size ", settings.size, ' ', settings.fit,
            "; pooled ", shape.pooled, "; map ", input.request.map_stage);
+  context += "; bands " + settings.bands;
   for (const std::string& codec : image_codecs()) context += "; " + codec;
   const auto extract = [&](int64_t view, const std::string& reading, const ViewMaker& make_view, Extraction earlier) {
     const std::string stage =
@@ -121,9 +207,8 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
   Extraction tested = extract(0, "", unless_deep, {});
   if (!settings.skip_bad) report_unreadable(tested, data, false, resources.progress);
 
-  std::vector<ImageSummary> summaries;
-  for (const int32_t i : preprocessing_rows(data)) summaries.push_back(tested.images[i].summary);
-  how.range = common_range(summaries);
+  for (int64_t i = 0; i < data.size(); ++i) data.items[i].summary = tested.images[i].summary;
+  const float least_span = fit_range(data, how.range, resources.progress);
   const std::string range =
       how.range ? text("; range ", std::hexfloat, how.range->black, ' ', how.range->white) : "; whole range";
   if (!std::ranges::all_of(tested.images, &ExtractedImage::has_features)) {
@@ -133,10 +218,8 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
   }
 
   std::vector<std::string> thumbnails;
-  for (int64_t i = 0; i < data.size(); ++i) {
-    data.items[i].summary = tested.images[i].summary;
-    thumbnails.push_back(std::move(tested.images[i].thumbnail));
-  }
+  for (ExtractedImage& image : tested.images) thumbnails.push_back(std::move(image.thumbnail));
+  std::vector<int64_t> near_copies = cached_near_copies(thumbnails, cache, resources.progress);
   std::vector<FeatureSet::Matrix> random_views;
   for (int64_t view = 1; view < input.views; ++view) {
     random_views.push_back(
@@ -149,8 +232,12 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
     };
     source = std::make_shared<ImageSource>(ImageSource{extractor, view});
   }
-  return {
-      std::move(job), how, {shape, std::move(tested.features), std::move(random_views), source}, std::move(thumbnails)};
+  return {std::move(job),
+          how,
+          {shape, std::move(tested.features), std::move(random_views), source},
+          std::move(thumbnails),
+          std::move(near_copies),
+          least_span};
 }
 
 Tensor table_of(const Dataset& data) { return Tensor::from(data.features, {data.size(), data.columns}); }
@@ -179,7 +266,7 @@ Job open_job(Dataset data, const Settings& settings, const Resources& resources)
     trunk = naming_file(file, [&] { return backbone->from(state); });
     data.sources.push_back(file);
   }
-  hash_files(data, resources.progress);
+  hash_files(data, resources);
   return {std::move(data), backbone->name, trunk, digest_of(trunk->state())};
 }
 
@@ -211,12 +298,15 @@ Workload load_workload(Dataset data, const Settings& settings, const Resources& 
 Preprocessing preprocessing_of(const Settings& settings, Precision precision, std::optional<SampleRange> range) {
   return {.size = settings.size,
           .fit = settings.fit == "whole" ? Fit::whole : Fit::crop,
-          .range = range,
-          .draft = precision == Precision::fast};
+          .range = settings.range.empty() ? range : parse_range(settings.range),
+          .draft = precision == Precision::fast,
+          .bands = settings.bands.empty() ? std::vector<int>() : parse_bands(settings.bands)};
 }
 
 Fold make_fold(const Workload& workload, const Settings& settings, const Progress& progress) {
-  Fold fold = {split_dataset(workload.data, split_options(settings), progress)};
+  SplitOptions options = split_options(settings);
+  options.near_copies = workload.near_copies;
+  Fold fold = {split_dataset(workload.data, options, progress)};
   // Groups are numbered as they are met, so that the training set's numbers owe nothing to the test set.
   std::map<int64_t, int32_t> groups;
   const auto examples_on = [&](Split side) {

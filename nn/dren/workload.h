@@ -30,6 +30,8 @@ struct Workload : Job {
   Preprocessing preprocessing;
   FeatureSet features;
   std::vector<std::string> thumbnails;  ///< A small JPEG of each image.
+  std::vector<int64_t> near_copies;     ///< From find_near_copies(). Empty for a table.
+  float least_span = INFINITY;          ///< See require_contrast().
 };
 
 /// Takes features from the cache where it can, and else from the frozen trunk. Throws one InputError that lists all
@@ -37,6 +39,7 @@ struct Workload : Job {
 Workload load_workload(Job job, const Settings& settings, const Resources& resources);
 Workload load_workload(Dataset data, const Settings& settings, const Resources& resources);
 
+/// A --range in `settings` takes the place of `range`.
 Preprocessing preprocessing_of(const Settings& settings, Precision precision, std::optional<SampleRange> range);
 
 /// One way to divide a workload. Its `sides` say what each sample is used for, and the examples are those sides again.

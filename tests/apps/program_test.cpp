@@ -61,6 +61,16 @@ std::vector<std::vector<std::string>> rows_of(const std::string& csv) {
   return rows;
 }
 
+TEST_F(Program, PlacesAndScoresDeepImagesByTheRangeAndBandsGiven) {
+  output_of(train + "--out run");
+  folder.write("new/bricks/a.ppm", "P3 2 1 65535 0 0 9 4095 4095 9");
+  for (const std::string command : {"dren embed run new ", "dren knn run new "}) {
+    expect_refused(command, "--range");
+    expect_refused(command + "--range 0,4095 --bands 4", "band 4");
+    EXPECT_NE(output_of(command + "--range -1,4095 --bands 2"), "");
+  }
+}
+
 TEST_F(Program, HasHelpWithAnExampleForEachCommand) {
   for (const std::string command : {"train", "embed", "knn", "info", "cache", "demo"}) {
     EXPECT_THAT(output_of("dren --help"), HasSubstr("  " + command + " "));
@@ -265,7 +275,8 @@ TEST_F(Program, KeepsNamesAsText) {
 
 TEST_F(Program, ShowsAndClearsTheCache) {
   output_of(train + "--out run");
-  EXPECT_THAT(output_of("dren cache"), HasSubstr("home/dren/features: 1 MB in 1 file,"));
+  // The features, the near copies, and the hashes of any files that are a few seconds old.
+  EXPECT_THAT(output_of("dren cache"), ::testing::ContainsRegex("home/dren/features: 1 MB in [23] files,"));
   EXPECT_THAT(output_of("dren cache clear && dren cache"), HasSubstr("0 MB in 0 files"));
 }
 

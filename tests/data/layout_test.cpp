@@ -266,6 +266,7 @@ TEST_F(Layouts, OtherFilesInAFolderChangeNothing) {
   const std::string data = make({"@/p#.jpg"});
   const Lines before = lines(open(data));
   list(data + "run/embedding.csv", "path,z1,z2,predicted,confidence,novelty,label,split", "@/p#.jpg,0,0,x,1,0,x,test");
+  list(data + "run/copies.csv", "path,set,label", "@/p#.jpg,1,x");
   list(data + "run/suspects.csv", "path,label,likeliest,probability", "@/p#.jpg,x,y,1");
   list(data + "copies.csv", "path,set,label", "@/p#.jpg,#,x");
   list(data + "to-label.csv", "path,predicted,confidence", "@/p#.jpg,x,1");

@@ -38,7 +38,7 @@ TEST_F(Loader, GivesTestViewsInOrder) {
   const std::vector<Tensor> batch = loader(0, 1);
   ASSERT_EQ(batch[0].shape(), Shape({2, 16, 16, 3}));
   std::vector<float> expected(batch[0].count() / 2);
-  normalise(test_view(decode_image(open_image(dataset.file(items[5])).bytes()), options.preprocessing), expected);
+  normalise(test_view(decode_image(read_image_file(dataset.file(items[5]))), options.preprocessing), expected);
   EXPECT_TRUE(std::ranges::equal(expected, std::span(batch[0].data() + expected.size(), expected.size())));
   EXPECT_THAT(batch[1].indices(), ::testing::ElementsAre(partition.labels[items[4]], partition.labels[items[5]]));
   EXPECT_REFUSED(loader(0, 2), "there is no step 2");

@@ -3,6 +3,7 @@
 #include "data/fixture.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 namespace dren::testing {
@@ -50,6 +51,23 @@ class Splits : public DataTest {
 
   Dataset dataset;
 };
+
+TEST_F(Splits, LeaveOutNearCopiesOfTrainingImagesWhateverTheTestLabels) {
+  add(40, "a", "", Split::train);
+  add(10, "a", "", Split::test);
+  std::vector<int64_t> near_copies(50);
+  std::iota(near_copies.begin(), near_copies.end(), 0);
+  for (const int row : {1, 2, 40, 41, 42, 43, 44, 45}) near_copies[row] = 0;
+  const Partition partition = split({.near_copies = near_copies});
+  EXPECT_THAT(partition.rows(Split::none), ElementsAre(40, 41, 42, 43, 44, 45));
+  EXPECT_EQ(partition.copies, near_copies);
+  // The set now holds all of a class, but that is known only from the test labels.
+  for (int row = 40; row < 46; ++row) dataset.items[row].label = "b";
+  EXPECT_EQ(split({.near_copies = near_copies}).sides, partition.sides);
+
+  std::fill_n(near_copies.begin(), 20, 0);  // Half of a class is a fixed scene.
+  EXPECT_THAT(split({.near_copies = near_copies}).rows(Split::none), IsEmpty());
+}
 
 TEST_F(Splits, ByDefaultEachClassGoes70To10To20) {
   add(1000, "common");

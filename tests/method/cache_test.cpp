@@ -2,7 +2,10 @@
 #include <dren/nn/dren/cache/cache.h>
 
 #include "support/errors.h"
+#include "support/memory.h"
 #include "support/training.h"
+
+#include <thread>
 
 namespace dren::testing {
 namespace {
@@ -30,6 +33,19 @@ std::vector<std::string> look_up(const fs::path& folder, const std::string& cont
 const Digest a = sha256("a");
 const Digest b = sha256("b");
 const Digest c = sha256("c");
+
+TEST(Cache, KeepsAShardThatDoesNotFitInMemory) {
+  const TemporaryFolder folder;
+  FeatureCache(folder.path()).insert("one", {{a, std::string(8 << 20, 'x')}});
+  {
+    const MemoryLimit limit(4 << 20);
+    if (!limit.works()) GTEST_SKIP() << "a sanitizer would end the process";
+    set_thread_count(1);  // Another thread's stack would not fit.
+    EXPECT_THAT(look_up(folder.path(), "one", {a}), ElementsAre("missing"));
+    set_thread_count(0);
+  }
+  EXPECT_EQ(look_up(folder.path(), "one", {a})[0].size(), 8 << 20);
+}
 
 TEST(Cache, FindsRecordsByImageAndContext) {
   const TemporaryFolder folder;
@@ -187,6 +203,34 @@ TEST_F(CachedJob, RefusesAnImageThatChangesDuringTheRun) {
   const Job job = open_job(open_dataset(data), settings(), resources);
   write_file(job.data.file(4), encode_png(generate_texture(0, 99, 48)));
   EXPECT_REFUSED(load_workload(job, settings(), resources), "changed during the run");
+}
+
+TEST_F(CachedJob, OutlivesAnImageThatIsCutShortWhileItIsDecoded) {
+  const fs::path file = folder.write("large.pgm", "P5 300 300 255\n" + std::string(90'000, 'x'));
+  const std::string bytes = read_image_file(file);
+  fs::resize_file(file, 0);
+  EXPECT_EQ(decode_image(bytes).rgb.back(), 'x');
+}
+
+TEST_F(CachedJob, ReadsOnlyTheFilesThatHaveChangedWhenWarm) {
+  const fs::path file = open_dataset(data).file(4);
+  while (file_stamp(weights).empty()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  const auto digest = [&] {
+    stages.clear();
+    return open_job(open_dataset(data), settings(), resources).data.items[4].file_digest;
+  };
+  const Digest first = digest();
+  EXPECT_EQ(stages["Reading images"], images);
+  EXPECT_EQ(digest(), first);
+  EXPECT_EQ(stages["Reading images"], 0);
+
+  // The same place, size and time of writing.
+  const fs::file_time_type written = fs::last_write_time(file);
+  const std::string other(fs::file_size(file), 'x');
+  folder.write(file, other);
+  fs::last_write_time(file, written);
+  EXPECT_EQ(digest(), sha256(other));
+  EXPECT_EQ(stages["Reading images"], 1);
 }
 
 TEST_F(CachedJob, RecoversFromADamagedCache) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
+#include <optional>
 
 namespace dren {
 namespace {
@@ -54,9 +55,14 @@ void FeatureCache::find(const std::string& context, std::span<const Digest> imag
   parallel_for(std::ssize(candidates), [&](int64_t s) {
     const fs::path& path = candidates[s].path;
     std::error_code ignored;
+    std::optional<MappedFile> file;
     try {
-      const MappedFile file(path);
-      for (const ShardRecord& record : parse_shard(file.bytes())) {
+      file.emplace(path);
+    } catch (const Error&) {  // It is gone, or memory has run out, and neither is damage.
+      return;
+    }
+    try {
+      for (const ShardRecord& record : parse_shard(file->bytes())) {
         for (auto [match, end] = wanted.equal_range(record.key); match != end; ++match) {
           require(record.intact(), "a record is damaged");
           if (!served[match->second].test_and_set()) found(match->second, record.bytes);

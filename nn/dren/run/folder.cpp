@@ -14,8 +14,9 @@ namespace fs = std::filesystem;
 constexpr const char* metrics_name = "metrics.json";
 constexpr const char* checkpoint_name = "checkpoint.safetensors";
 /// What a run may write besides those two.
-constexpr std::array result_names = {Model::file_name, Model::baseline_name, HeldOut::file_name, "embedding.csv",
-                                     "history.csv",    "suspects.csv",       "report.html",      "map.svg"};
+constexpr std::array result_names = {Model::file_name, Model::baseline_name, HeldOut::file_name,
+                                     "embedding.csv",  "history.csv",        "suspects.csv",
+                                     "copies.csv",     "report.html",        "map.svg"};
 
 bool is_there(const fs::path& file) { return fs::exists(fs::symlink_status(file)); }
 
@@ -150,6 +151,7 @@ RunOutcome write_run(const fs::path& folder, const Run& run, const RunIdentity& 
   write_file(folder / "embedding.csv", embedding_csv(run));
   write_file(folder / "history.csv", history_csv(run));
   write_file(folder / "suspects.csv", suspects_csv(run));
+  write_file(folder / "copies.csv", copies_csv(run));
   if (options.pages) {
     for (const auto& [name, page] : options.pages(run)) write_file(folder / name, page);
   }

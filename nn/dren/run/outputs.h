@@ -14,6 +14,7 @@ std::string features_csv(std::span<const Item> items, const Tensor& features);
 std::string embedding_csv(const Run& run);
 std::string history_csv(const Run& run);
 std::string suspects_csv(const Run& run);
+std::string copies_csv(const Run& run);
 
 /// One score in plain words.
 struct Finding {

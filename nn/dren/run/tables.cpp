@@ -65,6 +65,24 @@ std::string history_csv(const Run& run) {
   return csv.bytes();
 }
 
+std::string copies_csv(const Run& run) {
+  std::map<int64_t, std::vector<int64_t>> sets;
+  for (int64_t row = 0; row < std::ssize(run.fold.copies); ++row) {
+    const int64_t first = run.fold.copies[row];
+    if (first != row) sets.try_emplace(first, 1, first).first->second.push_back(row);
+  }
+  CsvWriter csv;
+  csv.row({"path", "set", "label"});
+  for (int64_t number = 0; const auto& [first, rows] : sets) {
+    ++number;
+    for (const int64_t row : rows) {
+      const Item& item = run.workload.data.items[row];
+      csv.text(item.path).integer(number).text(item.label).end_row();
+    }
+  }
+  return csv.bytes();
+}
+
 std::string suspects_csv(const Run& run) {
   CsvWriter csv;
   csv.row({"path", "label", "likeliest", "probability"});
