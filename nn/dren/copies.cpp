@@ -45,7 +45,8 @@ class Search {
       : thumbnails_(thumbnails),
         spectra_(spectra_of(thumbnails, progress)),
         sets_(std::ssize(thumbnails)),
-        misses_(thumbnails.size()) {}
+        misses_(thumbnails.size()),
+        has_copy_(thumbnails.size()) {}
 
   Tensor signatures() const {
     Tensor result = Tensor::empty({std::ssize(spectra_), spectrum_rings * spectrum_harmonics});
@@ -58,16 +59,12 @@ class Search {
   /// Every picture's nearest candidate is tried, then every second nearest, and so on, unless the two are joined
   /// already.
   void confirm(std::span<const int32_t> rows, const Neighbours& candidates) {
-    constexpr float farthest = 0.013F;  // Squared. Unrelated pictures seldom come nearer.
-    constexpr int most_misses = 2;      // Bounds the work where all pictures look alike.
     for (int64_t rank = 0; rank < candidates.k; ++rank) {
       std::vector<std::pair<int32_t, int32_t>> pairs;
       for (int64_t i = 0; i < std::ssize(rows); ++i) {
         const Neighbour candidate = candidates.of(i)[rank];
         const auto [a, b] = std::minmax(rows[i], rows[candidate.index]);
-        if (candidate.squared_distance > farthest || misses_[rows[i]] >= most_misses ||
-            sets_.first(a) == sets_.first(b))
-          continue;
+        if (sets_.first(a) == sets_.first(b) || !is_worth_trying(rows[i], candidate)) continue;
         if (tried_.emplace(a, b).second) pairs.emplace_back(rows[i], rows[candidate.index]);
       }
       std::vector<char> confirmed(pairs.size());
@@ -76,8 +73,13 @@ class Search {
         confirmed[p] = static_cast<char>(are_near_copies(thumbnails_[a], spectra_[a], thumbnails_[b], spectra_[b]));
       });
       for (size_t p = 0; p < pairs.size(); ++p) {
-        if (confirmed[p] != 0) sets_.join(pairs[p].first, pairs[p].second);
-        if (confirmed[p] == 0) ++misses_[pairs[p].first];
+        const auto [a, b] = pairs[p];
+        if (confirmed[p] == 0) {
+          ++misses_[a];
+          continue;
+        }
+        sets_.join(a, b);
+        has_copy_[a] = has_copy_[b] = true;
       }
     }
   }
@@ -85,10 +87,17 @@ class Search {
   std::vector<int64_t> firsts() { return sets_.firsts(); }
 
  private:
+  /// Unrelated pictures seldom come within this distance. A picture that has a copy may be part of a longer video or a
+  /// fixed scene, and so looks further. A miss or two ends its search, which bounds the work where all look alike.
+  bool is_worth_trying(int32_t row, const Neighbour& candidate) const {
+    return candidate.squared_distance < 0.013F ? misses_[row] < 2 : has_copy_[row] && misses_[row] == 0;
+  }
+
   std::span<const std::string> thumbnails_;
   std::vector<Spectrum> spectra_;
   DisjointSets sets_;
   std::vector<int> misses_;
+  std::vector<bool> has_copy_;
   std::set<std::pair<int32_t, int32_t>> tried_;
 };
 
