@@ -18,8 +18,8 @@ from statistics import median
 
 import peers
 
-TRUNKS = [("resnet18", 32), ("resnet50", 32), ("resnet18", 1)]
-FINETUNES = [("resnet18", 32), ("resnet50", 16)]
+TRUNKS = [("resnet18", 32), ("resnet50", 32), ("dinov2-small", 32), ("resnet18", 1)]
+FINETUNES = [("resnet18", 32), ("resnet50", 16), ("dinov2-small", 16)]
 IN_FP32 = ["onnxruntime", "openvino-fp32"]
 
 
@@ -74,6 +74,8 @@ def compare_trunks(options: argparse.Namespace) -> None:
 def compare_finetuning(options: argparse.Namespace) -> None:
     header("Fine-tuning", "PyTorch, images/s", "dren", "ratio", "PyTorch, MB", "dren")
     for arch, batch in FINETUNES:
+        if arch not in options.arch:
+            continue
         peer_options = "--peers", "finetune-tuned", "--arch", arch, "--batch", batch, "--seconds", options.seconds
         theirs, their_memory = run(sys.executable, peers.__file__, *peer_options)
         ours, our_memory = dren(options, "finetune", "--backbone", arch, "--batch", batch)
@@ -116,7 +118,7 @@ def main() -> None:
     parser.add_argument(
         "--embed", nargs=2, metavar=("RUN", "IMAGES"), help="a ResNet18 model, and a folder to time it on"
     )
-    parser.add_argument("--arch", nargs="+", default=["resnet18", "resnet50"], help="the frozen trunks to time")
+    parser.add_argument("--arch", nargs="+", default=[arch for arch, _ in FINETUNES], help="the trunks to time")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1, help="for each contestant in each round")
     options = parser.parse_args()

@@ -14,7 +14,9 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 
+import timm
 import torch
 import torchvision
 from torch.fx.experimental.optimization import fuse
@@ -24,7 +26,13 @@ THREADS = len(os.sched_getaffinity(0))
 CLASSES = 47
 
 
+def dinov2_small(**head: object) -> torch.nn.Module:
+    return timm.create_model("vit_small_patch14_reg4_dinov2", img_size=224, **head)
+
+
 def trunk_of(arch: str) -> torch.nn.Module:
+    if arch == "dinov2-small":
+        return dinov2_small(global_pool="").eval().requires_grad_(False)
     *layers, _pool, _classifier = torchvision.models.get_model(arch).children()
     return torch.nn.Sequential(*layers).eval().requires_grad_(False)
 
@@ -55,7 +63,8 @@ def plain_torch(arch: str, images: torch.Tensor) -> Step:
 def tuned_torch(arch: str, images: torch.Tensor) -> Step:
     """Channels last with batch norm folded; then oneDNN's fusions on a CPU, or fp16 and a graph on a GPU."""
     layout = {"dtype": torch.half if images.is_cuda else torch.float, "memory_format": torch.channels_last}
-    network = fuse(trunk_of(arch)).requires_grad_(False).to(images.device).to(**layout)
+    network = trunk_of(arch) if arch == "dinov2-small" else fuse(trunk_of(arch))
+    network = network.requires_grad_(False).to(images.device).to(**layout)
     images = images.to(**layout)
     if images.is_cuda:
         return as_cuda_graph(lambda: network(images))
@@ -87,7 +96,8 @@ def open_vino(arch: str, images: torch.Tensor, **hints: str) -> Step:
 def finetuning(arch: str, images: torch.Tensor, tuned: bool = False) -> Step:
     """Tuned means channels last and a fused Adam."""
     layout = torch.channels_last if tuned else torch.contiguous_format
-    network = torchvision.models.get_model(arch, num_classes=CLASSES).to(images.device, memory_format=layout)
+    make = dinov2_small if arch == "dinov2-small" else partial(torchvision.models.get_model, arch)
+    network = make(num_classes=CLASSES).to(images.device, memory_format=layout)
     images = images.contiguous(memory_format=layout)
     labels = torch.arange(len(images), device=images.device) % CLASSES
     optimiser = torch.optim.Adam(network.parameters(), lr=1e-4, fused=True if tuned else None)
