@@ -55,7 +55,7 @@ struct Strip {
   const Row* rows = nullptr;
   int64_t row_count = 0;
   const float* row_scales = nullptr;  ///< For int16: what one unit stands for.
-  /// For crossed pairs, which take one run. Rows find theirs as they do their scales.
+  /// For crossed pairs, which take one run of a multiple of 3 steps. Rows find theirs as they do their scales.
   const uint32_t *row_excess = nullptr, *column_excess = nullptr;
   const Run* runs = nullptr;
   int64_t run_count = 0;

@@ -9,6 +9,8 @@ namespace {
 /// The most steps of one strip. Its panel, and the next as it arrives, then fit the second-level cache with room left.
 constexpr int64_t strip_steps = 576;
 
+int64_t steps_together(Term term) { return term == Term::crossed_pairs ? 3 : 1; }
+
 int64_t first_step(const Run& run) { return run.offset / int64_t{sizeof(float)}; }
 
 }  // namespace
@@ -33,8 +35,8 @@ std::vector<Row> strided_rows(int64_t count, int64_t input_stride, int64_t outpu
   return rows;
 }
 
-void add_run(std::vector<Run>& runs, int64_t offset, int64_t steps) {
-  const int64_t piece = ceil_div(steps, ceil_div(steps, strip_steps));
+void add_run(std::vector<Run>& runs, int64_t offset, int64_t steps, int64_t multiple) {
+  const int64_t piece = round_up(ceil_div(steps, ceil_div(steps, strip_steps)), multiple);
   for (int64_t done = 0; done < steps; done += piece) {
     runs.push_back({offset + done * int64_t{sizeof(float)}, std::min(piece, steps - done)});
   }
@@ -55,13 +57,13 @@ PackedMatrix::PackedMatrix(const Kernels& kernels, int64_t depth, int64_t column
       term_(options.term == Term::pair_product && options.by_rows && kernels.crossing_pays ? Term::crossed_pairs
                                                                                            : options.term),
       depth_(depth),
-      steps_(term_ == Term::product ? depth : ceil_div(depth, 2)),
+      steps_(term_ == Term::product ? depth : round_up(ceil_div(depth, 2), steps_together(term_))),
       columns_(columns),
       width_(options.narrow ? kernels.lanes : panel_width(kernels, columns)),
       panels_(ceil_div(columns, width_)),
       values_(make_buffer(panels_ * steps_ * width_)) {
   if (options.scale != nullptr || term_ != Term::product) scales_.assign(panels_ * width_, 1);
-  if (options.by_rows) add_run(runs_, 0, steps_);
+  if (options.by_rows) add_run(runs_, 0, steps_, steps_together(term_));
   const bool crosses = term_ == Term::crossed_pairs;
   excess_.resize(crosses ? panels_ * runs_.size() * width_ : 0);
   parallel_for(panels_, [&](int64_t number) {
@@ -134,25 +136,26 @@ void PackedMatrix::multiply(int64_t panel_number, const LeftOperand& left, float
 void PackedMatrix::multiply_rows(const float* x, std::vector<Row> rows, Range panels, float* output,
                                  const Epilogue& epilogue) const {
   const int64_t count = std::ssize(rows);
+  const int64_t stride = round_up(steps_, floats_in_cache_line);
   Buffer<float> pairs;
   std::vector<float> scales;
   std::vector<uint32_t> excess;
   if (term_ != Term::product) {
-    pairs = make_buffer(count * steps_);
+    pairs = make_buffer(count * stride);
     scales.resize(count);
     std::vector<const float*> starts(count);
     for (int64_t r = 0; r < count; ++r) {
       starts[r] = x + rows[r].input / sizeof(float);
-      rows[r] = {r * steps_ * int64_t{sizeof(float)}, rows[r].output, r};
-      if (depth_ % 2 == 1) pairs[(r + 1) * steps_ - 1] = 0;
+      rows[r] = {r * stride * int64_t{sizeof(float)}, rows[r].output, r};
+      for (int64_t k = depth_ / 2; k < steps_; ++k) pairs[r * stride + k] = 0;
     }
     kernels_.round_rows(count, depth_, term_ == Term::crossed_pairs ? crossed_row_length : int16_length, starts.data(),
-                        reinterpret_cast<int16_t*>(pairs.get()), 2 * steps_, scales.data());
+                        reinterpret_cast<int16_t*>(pairs.get()), 2 * stride, scales.data());
   }
   if (term_ == Term::crossed_pairs) {
     excess.resize(runs_.size() * count);
     for (size_t i = 0; i < runs_.size(); ++i) {
-      kernels_.excess_of_rows(count, runs_[i].steps, &pairs[first_step(runs_[i])], steps_, &excess[i * count]);
+      kernels_.excess_of_rows(count, runs_[i].steps, &pairs[first_step(runs_[i])], stride, &excess[i * count]);
     }
   }
   const LeftOperand left = {pairs ? pairs.get() : x, rows, runs_, scales.data(), excess.data()};

@@ -42,8 +42,8 @@ struct LeftOperand {
 /// Rows that start `input_stride` floats apart, and whose results go `output_stride` apart.
 std::vector<Row> strided_rows(int64_t count, int64_t input_stride, int64_t output_stride);
 
-/// Adds a run of contiguous steps, in pieces if its panel would not stay in the cache.
-void add_run(std::vector<Run>& runs, int64_t offset, int64_t steps);
+/// Adds a run of contiguous steps, in pieces of some `multiple` if its panel would not stay in the cache.
+void add_run(std::vector<Run>& runs, int64_t offset, int64_t steps, int64_t multiple = 1);
 
 /// A fetch of `floats` from `start` on that lasts as long as a strip of so many rows and steps.
 Fetch paced_fetch(const float* start, int64_t floats, int64_t rows, int64_t steps);

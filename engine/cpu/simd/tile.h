@@ -82,6 +82,27 @@ DREN_INLINE void finish(Floats (&tile)[height][vectors], const Epilogue& epilogu
   }
 }
 
+template <Term term, class Vector, int height, int vectors>
+DREN_INLINE void add_runs(Vector (&sums)[height][vectors], const Strip& strip, const char* const (&inputs)[height],
+                          const float*& fetched) {
+  const int64_t pace = strip.fetch.floats_per_step;
+  const int64_t step_bytes = strip.step_bytes;
+  const float* panel = strip.panel;
+  for (const Run* run = strip.runs; run != strip.runs + strip.run_count; ++run) {
+    const float* const end = panel + run->steps * vectors * lanes;
+    int64_t at = run->offset;
+    do {
+      for_tile<height, vectors>([&](int r, int v) {
+        sums[r][v] =
+            Arithmetic<term>::add(sums[r][v], broadcast<term>(inputs[r] + at), (Vector)load(panel + v * lanes));
+      });
+      __builtin_prefetch(fetched += pace, 0, 2);
+      at += step_bytes;
+      panel += vectors * lanes;
+    } while (panel != end);
+  }
+}
+
 // Crossed pairs are Winograd's inner product (1968), for CPUs with twice as many integer adders as multipliers:
 //
 //     a0 b0 + a1 b1 = (a0 + b1) (a1 + b0) - a0 a1 - b0 b1
@@ -94,18 +115,9 @@ DREN_INLINE Ints add_wrapping(Ints a, Ints b) {
   return (Ints)((Words)a + (Words)b);
 }
 
-/// Keeps the compiler from working ahead, for which a crossed tile leaves no registers.
-DREN_INLINE Ints in_order(Ints x) {
-#if defined(__AVX512VNNI__)
-  asm volatile("" : "+v"(x));
-#endif
-  return x;
-}
-
 inline void excess_of_rows(int64_t rows, int64_t steps, const float* pairs, int64_t stride, uint32_t* excess) {
   constexpr int span = lanes / 3 * 3;
   const Ints is_first = lane_numbers() % 3 == 0 && lane_numbers() < span;
-  steps -= steps % 3;
   for (int64_t r = 0; r < rows; ++r, pairs += stride) {
     Ints sums = {};
     const auto add = [&](int64_t i, int n) {
@@ -124,7 +136,7 @@ inline void excess_of_columns(int64_t width, int64_t steps, const float* pairs, 
   for (int64_t column = 0; column < width; column += lanes) {
     const auto step = [=](int64_t k) { return (Ints)load(pairs + k * width + column); };
     Ints sums = {};
-    for (int64_t k = 0; k + 3 <= steps; k += 3) sums = add_pair_products(sums, step(k), step(k + 1));
+    for (int64_t k = 0; k < steps; k += 3) sums = add_pair_products(sums, step(k), step(k + 1));
     __builtin_memcpy(excess + column, &sums, sizeof sums);
   }
 }
@@ -138,15 +150,36 @@ DREN_INLINE void add_crossed(Ints (&sums)[height][vectors], const char* const (&
   const auto b = [=](int step, int v) { return (Ints)load(panel + (step * vectors + v) * lanes); };
 #pragma GCC unroll 2
   for (int first = 0; first < vectors; first += together) {
+    Ints b0[together], b1[together];
+    for (int v = 0; v < together; ++v) b0[v] = b(0, first + v);
+    for (int v = 0; v < together; ++v) b1[v] = b(1, first + v);
     for_tile<height, together>([&](int r, int v) {
       Ints& sum = sums[r][first + v];
-      sum = in_order(
-          add_pair_products(sum, add_wrapping(a(0, r), b(1, first + v)), add_wrapping(a(1, r), b(0, first + v))));
+      sum = add_pair_products(sum, add_wrapping(a(0, r), b1[v]), add_wrapping(a(1, r), b0[v]));
     });
     asm volatile("" : "+r"(at));  // The rows are read again, not kept.
   }
-  for_tile<height, vectors>(
-      [&](int r, int v) { sums[r][v] = in_order(add_pair_products(sums[r][v], a(2, r), b(2, v))); });
+  for_tile<height, vectors>([&](int r, int v) { sums[r][v] = add_pair_products(sums[r][v], a(2, r), b(2, v)); });
+}
+
+template <int height, int vectors>
+DREN_INLINE void add_crossed_run(Ints (&sums)[height][vectors], const Strip& strip, const char* const (&inputs)[height],
+                                 auto row, const float*& fetched) {
+  for_tile<height, vectors>([&](int r, int v) {
+    Bits columns;
+    __builtin_memcpy(&columns, strip.column_excess + v * lanes, sizeof columns);
+    sums[r][v] = (Ints)(-columns - strip.row_excess[row(r).scale]);
+  });
+  const int64_t pace = strip.fetch.floats_per_step;
+  const float* panel = strip.panel;
+  const float* const end = panel + strip.runs->steps * vectors * lanes;
+  int64_t at = strip.runs->offset;
+  do {
+    add_crossed(sums, inputs, at, panel);
+    for (int i = 0; i < 3; ++i) __builtin_prefetch(fetched += pace, 0, 2);
+    at += 3 * sizeof(float);
+    panel += 3 * vectors * lanes;
+  } while (panel != end);
 }
 
 /// Takes `height` rows, or one fewer if that is all of `count`. `fetched` is how far the fetch has come.
@@ -165,32 +198,10 @@ DREN_INLINE void multiply_tile(const Strip& strip, const Row* rows, int64_t coun
   }
 
   Vector sums[height][vectors] = {};
-  const float* panel = strip.panel;
-  for (const Run* run = strip.runs; run != strip.runs + strip.run_count; ++run) {
-    const float* const end = panel + run->steps * vectors * lanes;
-    int64_t at = run->offset;
-    if constexpr (term == Term::crossed_pairs) {
-      for_tile<height, vectors>([&](int r, int v) {
-        Bits columns;
-        __builtin_memcpy(&columns, strip.column_excess + v * lanes, sizeof columns);
-        sums[r][v] = (Ints)(-columns - strip.row_excess[row(r).scale]);
-      });
-      const int64_t pace = strip.fetch.floats_per_step;
-      for (; end - panel >= 3 * vectors * lanes; at += 3 * sizeof(float), panel += 3 * vectors * lanes) {
-        add_crossed(sums, inputs, at, panel);
-        for (int i = 0; i < 3; ++i) __builtin_prefetch(fetched += pace, 0, 2);
-      }
-      if (panel == end) break;
-    }
-    do {
-      for_tile<height, vectors>([&](int r, int v) {
-        sums[r][v] =
-            Arithmetic<term>::add(sums[r][v], broadcast<term>(inputs[r] + at), (Vector)load(panel + v * lanes));
-      });
-      __builtin_prefetch(fetched += strip.fetch.floats_per_step, 0, 2);
-      at += strip.step_bytes;
-      panel += vectors * lanes;
-    } while (panel != end);
+  if constexpr (term == Term::crossed_pairs) {
+    add_crossed_run(sums, strip, inputs, row, fetched);
+  } else {
+    add_runs<term>(sums, strip, inputs, fetched);
   }
 
   const auto result = [&](int r, int v) {

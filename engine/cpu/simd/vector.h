@@ -182,7 +182,8 @@ DREN_INLINE Floats add_fraction(Floats sum, Floats x, float fraction) {
 /// sum + a0 b0 + a1 b1, where each lane of a and b holds two int16.
 DREN_INLINE Ints add_pair_products(Ints sum, Ints a, Ints b) {
 #if defined(__AVX512VNNI__)
-  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));  // GCC 12 copies the sum around the intrinsic.
+  // GCC 12 copies the sum around the intrinsic. Volatile keeps it from working ahead, which takes registers.
+  asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 #elif defined(DREN_AVX_VNNI)
   asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
 #elif defined(DREN_INTRINSIC)
