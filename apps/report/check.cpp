@@ -12,7 +12,8 @@ void check_report(const Report& report) {
   require(std::ranges::all_of(report.coordinates.values(), [](float value) { return std::isfinite(value); }),
           "report: the coordinates are not all finite");
   const auto unknown = std::ranges::find_if(report.points, [&](const Report::Point& point) {
-    return std::max({point.label, point.prediction, point.likelier_label}) >= std::ssize(report.classes);
+    return std::max({point.label, point.prediction, point.likelier_label, point.runner_up}) >=
+           std::ssize(report.classes);
   });
   require(unknown == report.points.end(), "report: point ", unknown - report.points.begin(), " is in none of the ",
           report.classes.size(), " classes");

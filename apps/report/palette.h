@@ -5,9 +5,10 @@
 
 namespace dren {
 
-/// Petroff's ten colours, chosen to stay apart under colour blindness (arXiv 2107.02270), with the greys moved last.
+/// Petroff's ten colours, chosen to stay apart under colour blindness (arXiv 2107.02270), with a green and a
+/// pink in place of its two greys, since grey means no class.
 constexpr std::array<std::string_view, 10> class_colours = {"#3f90da", "#ffa90e", "#bd1f01", "#92dadd", "#832db6",
-                                                            "#a96b59", "#e76300", "#b9ac70", "#717581", "#94a4a2"};
+                                                            "#a96b59", "#e76300", "#b9ac70", "#14805e", "#f7a1d0"};
 
 /// SVG paths, each about as heavy as a circle of radius 1 at the origin.
 constexpr std::array<std::string_view, 6> class_shapes = {

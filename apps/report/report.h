@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -31,6 +32,26 @@ struct Report {
     float novelty = 0;
     int suspect_rank = -1;    ///< 0 for the most doubtful label, or -1 if it is not in doubt.
     int likelier_label = -1;  ///< What a doubtful label should perhaps be.
+    int runner_up = -1;       ///< The next likeliest class after the prediction.
+    bool unknown = false;     ///< Whether it is unlike all that the model was trained on.
+    int queue_rank = -1;      ///< 0 for the first to label, or -1 if it is not in the queue.
+    int copy_set = -1;        ///< Equal for copies of each other, or -1 if it has none.
+
+    std::string folder;              ///< From the page's folder to that of its file. Empty if that is kept back.
+    std::string given_split;         ///< As a list spells it, so that saved labels keep it.
+    std::vector<std::string> cells;  ///< One for each of `columns`, or none.
+  };
+
+  /// How to train again with the labels that the page saves.
+  struct Retraining {
+    struct Word {
+      std::string text;
+      std::string route;  ///< If it names a file: the way there from the page's folder, unless that is kept back.
+    };
+    /// What follows `dren train`: DATA, and then every option but --labels and --out. Without it no command is shown.
+    std::vector<Word> words;
+    /// For the saved file, since those options may name its columns.
+    std::string path_heading = "path", label_heading = "label", group_heading = "group";
   };
 
   struct Score {
@@ -58,6 +79,13 @@ struct Report {
   /// The bytes of a thumbnail_jpeg() for a point, or none. It is called from several threads, and only for points that
   /// are drawn. Without it the report holds no pictures.
   std::function<std::string(int64_t point)> thumbnail;
+
+  /// A second layout, by likeness alone: two coordinates for each of some points that have a path. Optional.
+  std::function<Tensor(std::span<const int32_t> points)> likeness;
+  std::vector<std::string> columns;  ///< Headings of the user's own, by which the page colours and filters.
+  /// The share of the training samples that would count as unknown, to compare `added` points with.
+  std::optional<double> usual_unknown;
+  Retraining retraining;
 };
 
 /// Throws InputError unless the parts of a report fit together. The two below call it.

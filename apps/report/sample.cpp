@@ -38,6 +38,8 @@ std::vector<int32_t> sample_points(const Report& report, int64_t limit) {
 
   const int64_t featured = limit / 200;
   take(featured, [&](const Report::Point& point) { return point.suspect_rank >= 0 && point.suspect_rank < featured; });
+  take(featured, [&](const Report::Point& point) { return point.queue_rank >= 0 && point.queue_rank < featured; });
+  take(featured, [&](const Report::Point& point) { return point.copy_set >= 0 && point.copy_set < featured / 4; });
   const float novel = novelty_reached_by(report.points, featured);
   take(featured, [&](const Report::Point& point) { return point.novelty > novel; });
   std::vector<int> members(report.classes.size());

@@ -44,7 +44,7 @@ def visit(browser):
         pages.append(page)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        own = (file.as_uri(), "data:", "blob:")
+        own = (file.as_uri(), "file:///", "data:", "blob:")
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.goto(file.as_uri())
         return page

@@ -79,7 +79,7 @@ def test_hovering_describes_and_clicking_shows_neighbours(visit, made_up):
     path = page.locator("#tooltip .path").inner_text()
     page.mouse.click(*point)
     expect(page.locator("#focus .path")).to_have_text(path)
-    neighbours = page.locator("#focus .tile")
+    neighbours = page.locator("#focus .tiles").last.locator(".tile")
     expect(neighbours).to_have_count(8)
     nearest = neighbours.first.get_attribute("title")
     neighbours.first.click()

@@ -1,5 +1,5 @@
 // From a point's coordinates to pixels: choose axes, turn, then shift and scale.
-import { everyPoint, report } from "./data.js";
+import { axes, everyPoint } from "./data.js";
 import { clamp, extent } from "./maths.js";
 import { state } from "./state.js";
 
@@ -10,8 +10,8 @@ export const camera = { ...home, width: 1, height: 1, scale: 1, onChange: (_turn
 
 // Room at the edges for the toolbar, the status line and half a picture.
 const margin = { x: 44, y: 64 };
-const ranges = report.axes.map(extent);
-const centred = report.axes.map((values, axis) => {
+const ranges = axes.map(extent);
+const centred = axes.map((values, axis) => {
   const middle = (ranges[axis][0] + ranges[axis][1]) / 2;
   return Float64Array.from(values, (value) => value - middle);
 });

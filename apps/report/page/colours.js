@@ -1,8 +1,8 @@
 // The ways to colour the map. A marker is `{colour, shape, weight}`; heavier ones are drawn on top.
-import { className, has, isJudged, isWrong, points, report } from "./data.js";
+import { className, groups, has, isJudged, isWrong, kindIn, points, report } from "./data.js";
 import { svg } from "./dom.js";
 import { clamp, extent } from "./maths.js";
-import { presentSplits, state } from "./state.js";
+import { classOf, presentSplits, state } from "./state.js";
 import { percent, rounded } from "./words.js";
 
 export const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
@@ -26,6 +26,14 @@ const [circle, cross] = [0, 3].map((shape) => report.markers[1 + 10 * shape][1])
 /** The marker of palette.h for a class, or for none at -1. */
 export function classMarker(index) {
   return palettes[Number(state.dark)][index < 0 ? 0 : 1 + index % (report.markers.length - 1)];
+}
+
+const rings = palettes.map((palette) => palette.map(({ colour }) => ({ ...palette[0], colour })));
+
+/** A point with no label is a ring, in the colour of its predicted class. */
+function labelMarker(point) {
+  const marker = classMarker(classOf(point)), theme = Number(state.dark);
+  return point.label >= 0 ? marker : rings[theme][palettes[theme].indexOf(marker)];
 }
 
 /** For what lies outside the selection. */
@@ -56,11 +64,11 @@ const ramps = [
 );
 
 /** Colours by a number, from its `usual` value to the `notable` one. */
-function byAmount(field, [usual, notable], format) {
+function byAmount(amountOf, [usual, notable], format) {
   const ramp = () => ramps[Number(state.dark)];
   const step = (value) => Math.round(63 * clamp((value - usual) / (notable - usual) || 0, 0, 1));
   return {
-    marker: (point) => point[field] === null ? classMarker(-1) : ramp()[step(point[field])],
+    marker: (point) => amountOf(point) === null ? classMarker(-1) : ramp()[step(amountOf(point))],
     scale: () => ({ markers: ramp(), ends: [format(usual), format(notable)] }),
   };
 }
@@ -77,6 +85,14 @@ function byKind(names, kindOf, markerOf = classMarker) {
   };
 }
 
+const byMeasure = (amountOf) => byAmount(amountOf, extent(points.map(amountOf)), rounded);
+
+function byColumn(column) {
+  return column.amount
+    ? byMeasure(column.amount)
+    : byKind((kind) => column.values[kind] ?? "None", (point) => kindIn(column, point));
+}
+
 const verdictMarkers = [
   { colour: "#7fb0de", shape: circle, weight: 1 },
   { colour: "#e0500f", shape: cross, weight: 2 },
@@ -84,7 +100,7 @@ const verdictMarkers = [
 
 /** Each has `marker(point)`, and for its legend either `key()` or `scale()`. */
 export const colourings = {
-  label: has.labels && { name: "Label", ...byKind(className, (point) => point.label) },
+  label: { name: "Label", ...byKind(className, classOf), marker: labelMarker },
   prediction: has.predictions && { name: "Prediction", ...byKind(className, (point) => point.prediction) },
   error: points.some(isJudged) && {
     name: "Error",
@@ -94,13 +110,22 @@ export const colourings = {
       (kind) => verdictMarkers[kind] ?? classMarker(-1),
     ),
   },
-  confidence: has.predictions && { name: "Confidence", ...byAmount("confidence", [1, 0], percent) },
-  novelty: has.novelty && { name: "Novelty", ...byAmount("novelty", extent(points.map((p) => p.novelty)), rounded) },
-  group: has.groups && { name: "Group", ...byKind((kind) => report.groups[kind] ?? "None", (point) => point.group) },
+  confidence: has.predictions && { name: "Confidence", ...byAmount((point) => point.confidence, [1, 0], percent) },
+  novelty: has.novelty && { name: "Novelty", ...byMeasure((point) => point.novelty) },
+  group: has.groups && { name: "Group", ...byColumn(groups) },
   split: {
     name: "Split",
     ...byKind((kind) => presentSplits[kind].name, (point) => presentSplits.indexOf(point.split)),
   },
+  ...Object.fromEntries(
+    report.columns.map((column, at) => [`column${at}`, { name: column.name, ...byColumn(column) }]),
+  ),
+};
+
+/** Drawn over a point's own marker, in ink: a diamond around the doubtful, and a cross through the unknown. */
+export const marks = {
+  doubtful: "M0-1.45L1.45 0L0 1.45L-1.45 0ZM0-1.2L-1.2 0L0 1.2L1.2 0Z",
+  unknown: "M-1-.84L-.84-1L1 .84L.84 1ZM.84-1L1-.84L-.84 1L-1 .84Z",
 };
 
 export const colouredByClass = () => state.colouring === "label" || state.colouring === "prediction";

@@ -1,8 +1,8 @@
-// Which images are shown: splits, classes and the search.
+// Which images are shown: splits, classes, the user's own columns and the search.
 import { classMarker, colouredByClass, markerIcon } from "./colours.js";
-import { className, has, points, report } from "./data.js";
+import { className, has, kindIn, points, report } from "./data.js";
 import { byId, clipped, html } from "./dom.js";
-import { groupBy } from "./maths.js";
+import { extent, groupBy } from "./maths.js";
 import { classOf, presentSplits, state, update, watch } from "./state.js";
 import { nouns, whole } from "./words.js";
 
@@ -23,10 +23,10 @@ function filterRow(name, onchange, icon, extra) {
 function splitNote() {
   const isShown = (name) => [...state.splits].some((split) => split.name === name);
   if (!has.labels || !presentSplits.some((split) => split.name === "Training")) return "";
-  if (isShown("Training")) {
-    return `The model has seen the training labels, so these look tidier than new ${nouns} will.`;
+  if (isShown("Training") || isShown("Validation")) {
+    return `The model has seen the training labels, so judge it by the test ${nouns}.`;
   }
-  return isShown("Test") ? `The model never saw the test ${nouns}, so they are the fair view.` : "";
+  return `The model has seen no label of these ${nouns}, so they are the fair view.`;
 }
 
 function startSplits() {
@@ -41,19 +41,23 @@ function startSplits() {
   watch(["splits"], () => byId("split-note").textContent = splitNote());
 }
 
-function startClasses() {
-  const indices = [...report.classes.keys()];
-  if (has.labels && points.some((point) => point.label < 0)) indices.push(-1);
-  byId("class-filter").hidden = indices.length === 0;
-  const rows = indices.map((index) => {
-    const onclick = () => update({ hiddenClasses: toggled(indices, index) });
-    const only = html("button", { class: "link", "aria-label": `Only ${className(index)}`, onclick }, "Only");
-    const onchange = () => update({ hiddenClasses: toggled(state.hiddenClasses, index) });
-    return { index, ...filterRow(className(index), onchange, markerIcon(classMarker(index)), only) };
-  });
-  byId("classes").append(...rows.map((row) => row.node));
-  byId("all-classes").onclick = () => update({ hiddenClasses: new Set() });
+function classRow(index, indices) {
+  const onclick = () => update({ hiddenClasses: toggled(indices, index) });
+  const only = html("button", { class: "link", "aria-label": `Only ${className(index)}`, onclick }, "Only");
+  const onchange = () => update({ hiddenClasses: toggled(state.hiddenClasses, index) });
+  return { index, ...filterRow(className(index), onchange, markerIcon(classMarker(index)), only) };
+}
 
+function startClasses() {
+  let rows = [];
+  byId("all-classes").onclick = () => update({ hiddenClasses: new Set() });
+  watch(["edits"], () => {
+    const indices = [...report.classes.keys()];
+    byId("class-filter").hidden = indices.length === 0;
+    if (points.some((point) => point.label < 0 && point.prediction < 0)) indices.push(-1);
+    rows = indices.map((index) => classRow(index, indices));
+    byId("classes").replaceChildren(...rows.map((row) => row.node));
+  });
   watch(["shown", "dark"], () => {
     const members = groupBy(points.filter((point) => state.splits.has(point.split)), classOf);
     for (const { index, box, count, icon } of rows) {
@@ -66,14 +70,44 @@ function startClasses() {
   });
 }
 
+/** A measure is filtered by a range, and names by a menu. */
+function startColumn(column) {
+  const bound = (value, at) =>
+    html("input", {
+      type: "number",
+      step: "any",
+      placeholder: value,
+      "aria-label": `${column.name} ${at ? "to" : "from"}`,
+    });
+  const options = column.values.map((name, kind) => [name, kind])
+    .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }))
+    .map(([name, value]) => !column.amount && html("option", { value }, name));
+  const controls = column.amount
+    ? extent(points.map(column.amount)).map(bound)
+    : [html("select", { "aria-label": column.name }, html("option", { value: "" }, "All"), options)];
+  const oninput = () => {
+    const [low, high] = controls.map(({ value }) => value === "" ? NaN : Number(value));
+    const isWithin = (amount) => amount !== null && !(amount < low) && !(amount > high);
+    const passes = (point) => column.amount ? isWithin(column.amount(point)) : kindIn(column, point) === low;
+    const filters = new Map(state.filters).set(column, passes);
+    if (controls.every(({ value }) => value === "")) filters.delete(column);
+    update({ filters });
+  };
+  byId("columns").hidden = false;
+  byId("columns").append(html("div", { class: "field", oninput }, clipped(column.name), html("div", {}, controls)));
+  watch(["filters"], () => state.filters.size === 0 && controls.forEach((control) => control.value &&= ""));
+}
+
 // macOS stores an accent apart from its letter, and keyboards type them as one.
 const folded = (text) => text.normalize("NFC").toLowerCase();
 
 function startSearch() {
   const field = byId("search");
-  let texts = null, found = null;
+  let found = null;
   field.oninput = () => {
-    texts ??= new Map(points.map((point) => [point, folded(`${point.path}\n${report.classes[point.label] ?? ""}`)]));
+    const texts = new Map(
+      points.map((point) => [point, folded(`${point.path}\n${report.classes[point.label] ?? ""}`)]),
+    );
     const words = folded(field.value).split(/\s+/).filter(Boolean);
     const includes = (point) => words.every((word) => texts.get(point).includes(word));
     found = words.length > 0 ? { name: `found for “${field.value.trim()}”`, includes } : null;
@@ -87,5 +121,6 @@ function startSearch() {
 export function startFilters() {
   startSplits();
   startClasses();
+  report.columns.forEach(startColumn);
   startSearch();
 }

@@ -1,19 +1,16 @@
 // The keyboard. The Help dialog in index.html lists these keys.
 import { camera, fitView, isInView, isSolid, panBy, turnBy, zoomBy } from "./camera.js";
 import { showTooltip } from "./cards.js";
+import { has, report } from "./data.js";
 import { byId } from "./dom.js";
+import { undo } from "./edits.js";
+import { giveLabel, typeLabel } from "./labelling.js";
 import { canvas, pointAt } from "./map.js";
 import { selectPoints, state, update } from "./state.js";
-import { goTo } from "./tiles.js";
+import { stepThrough } from "./tiles.js";
 
 function nudge(event, across, down) {
   (isSolid() && !event.shiftKey ? turnBy : panBy)(-40 * across, -40 * down);
-}
-
-function stepThrough(direction) {
-  const list = state.selection ? state.selected : state.shown;
-  const at = list.indexOf(state.focus);
-  if (list.length > 0) goTo(list.at(at < 0 ? Math.min(direction, 0) : (at + direction) % list.length));
 }
 
 const mapKeys = {
@@ -26,21 +23,31 @@ const mapKeys = {
   "-": () => zoomBy(1 / 1.5),
   0: fitView,
   enter: () => update({ focus: pointAt(camera.width / 2, camera.height / 2, Infinity)?.point ?? null }),
-  n: () => stepThrough(1),
-  p: () => stepThrough(-1),
   a: () => selectPoints("in view", state.shown.filter((point) => isInView(point))),
 };
 
+const viewerKeys = { arrowleft: () => stepThrough(-1), arrowright: () => stepThrough(1) };
+
 const pageKeys = {
+  n: () => stepThrough(1),
+  p: () => stepThrough(-1),
+  f: () => update({ enlarged: has.pictures && state.focus !== null && !state.enlarged }),
+  l: typeLabel,
+  ...Object.fromEntries([..."123456789"].map((digit, label) => [digit, () => giveLabel(report.classes[label])])),
   "/": () => byId("search").focus(),
   "?": () => byId("help").showModal(),
   escape: () => update(state.focus ? { focus: null } : { selection: null }),
 };
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || byId("help").open || event.target === byId("search")) return;
-  const key = event.key.toLowerCase();
-  const action = pageKeys[key] ?? ([canvas, document.body].includes(event.target) && mapKeys[key]);
+  const key = event.key?.toLowerCase();
+  const isTyping = event.target.matches("select, input:not([type=checkbox])");
+  if (isTyping && key === "escape") event.target.blur();
+  if (isTyping || event.altKey || document.querySelector("dialog[open]")) return;
+  const onMap = [canvas, document.body].includes(event.target);
+  const action = event.ctrlKey || event.metaKey
+    ? key === "z" && !event.shiftKey && undo
+    : (state.enlarged && viewerKeys[key]) || pageKeys[key] || (onMap && mapKeys[key]);
   if (!action) return;
   event.preventDefault();
   showTooltip(null);

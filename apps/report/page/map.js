@@ -1,13 +1,13 @@
 // Draws the map, back to front, and says what lies under a pixel.
 import { boxCorners, camera, fitView, isInView, isSolid, resizeView, screenX, screenY } from "./camera.js";
-import { classMarker, colouredByClass, colourings, greyMarker, themed } from "./colours.js";
-import { backdrop, has, neighboursOf, report } from "./data.js";
+import { classMarker, colouredByClass, colourings, greyMarker, marks, themed } from "./colours.js";
+import { backdrop, has, isDoubtful, neighboursOf, report } from "./data.js";
 import { byId } from "./dom.js";
 import { Dots } from "./dots.js";
 import { clamp, extent } from "./maths.js";
 import { arrangeNames, chooseNames, drawNames } from "./names.js";
 import { choosePictures, drawPictures, pictureSide } from "./pictures.js";
-import { state, watch } from "./state.js";
+import { isByLikeness, state, watch } from "./state.js";
 
 export const canvas = byId("map");
 const mapPen = canvas.getContext("2d", { alpha: false });
@@ -18,6 +18,8 @@ const scene = {
   faint: [],
   bright: [],
   related: [],
+  // Each mark, with the bright points that bear it.
+  marked: [],
   // The bright points again, in an order that turning does not change, and those of them that have a picture.
   emphasised: [],
   pictures: [],
@@ -40,6 +42,8 @@ function gatherPoints() {
   scene.related = state.focus ? [...neighboursOf(state.focus).reverse(), state.focus] : [];
   scene.emphasised = (state.selection ? state.selected : state.shown).toSorted((a, b) => a.lot - b.lot);
   scene.faint = state.selection ? state.shown.filter((point) => !state.selection.includes(point)) : [];
+  const bearers = (test) => state.marks ? scene.emphasised.filter((point) => test(point) && !point.isEdited) : [];
+  scene.marked = [[marks.doubtful, bearers(isDoubtful)], [marks.unknown, bearers((point) => point.isUnknown)]];
   orderIsStale = true;
   redraw();
 }
@@ -77,6 +81,10 @@ function drawDots(ratio) {
   stamp(scene.behind, Math.min(radius, 2.5), (point) => classMarker(colouredByClass() ? point.label : -1), () => 0.16);
   stamp(scene.faint, radius, () => greyMarker, () => state.dark ? 0.1 : 0.22);
   stamp(scene.bright, radius, markerOf, (point) => strength * fade(point));
+  for (const [shape, layer] of scene.marked) {
+    const marker = { colour: themed("ink"), shape };
+    stamp(layer, radius + 1.5, () => marker, (point) => 0.8 * strength * fade(point));
+  }
   stamp(scene.related, radius + 1.5, markerOf, () => 1);
   mapPen.putImageData(scene.dots.image, 0, 0);
 }
@@ -180,8 +188,8 @@ export function startMap() {
   }).observe(canvas);
   watch(["axes"], fitView);
   watch(["shown", "axes", "names"], () => {
-    scene.behind = backdrop.filter((point) => !state.hiddenClasses.has(point.label));
+    scene.behind = isByLikeness() ? [] : backdrop.filter((point) => !state.hiddenClasses.has(point.label));
     scene.names = state.names ? chooseNames(scene.behind.length > 0 ? scene.behind : state.shown) : [];
   });
-  watch(["selected", "focus", "pictures", "names", "dark"], gatherPoints);
+  watch(["selected", "focus", "pictures", "names", "marks", "dark"], gatherPoints);
 }

@@ -1,7 +1,7 @@
 // Class names written on the map, each beside the densest part of its class.
 import { camera, isInView, screenX, screenY } from "./camera.js";
 import { classMarker, colouredByClass, paintMarker, themed } from "./colours.js";
-import { className, report } from "./data.js";
+import { axes, className } from "./data.js";
 import { clamp, groupBy } from "./maths.js";
 import { classOf, state } from "./state.js";
 import { shortened } from "./words.js";
@@ -11,8 +11,8 @@ const mostNames = 150;
 /** The member with the smallest ball around it that holds a third of the class. */
 function densest(members) {
   const sample = members.filter((_, at) => at % Math.ceil(members.length / 48) === 0);
-  const axes = state.axes.filter((axis) => axis >= 0).map((axis) => report.axes[axis]);
-  const distance = (a, b) => axes.reduce((sum, axis) => sum + (axis[a.index] - axis[b.index]) ** 2, 0);
+  const chosen = state.axes.filter((axis) => axis >= 0).map((axis) => axes[axis]);
+  const distance = (a, b) => chosen.reduce((sum, axis) => sum + (axis[a.index] - axis[b.index]) ** 2, 0);
   const radii = sample.map((point) =>
     Float64Array.from(sample.map((other) => distance(point, other))).sort()[Math.floor(sample.length / 3)]
   );

@@ -1,6 +1,6 @@
 // The files that a reader can take away.
 import { colourings, paintMarker, themed } from "./colours.js";
-import { report } from "./data.js";
+import { groups, has, listed, report, textIn } from "./data.js";
 import { html } from "./dom.js";
 import { canvas } from "./map.js";
 import { state } from "./state.js";
@@ -18,18 +18,50 @@ function csvText(text) {
   return /[",;|\t\r\n]|^ | $/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
 }
 
+/** `columns` holds pairs of a heading and a function from a point to its cell. */
+function saveTable(list, columns, name, start = "") {
+  const line = (cells) => `${cells.map((cell) => csvText(String(cell ?? ""))).join(",")}\n`;
+  const lines = [columns.map(([heading]) => heading), ...list.map((point) => columns.map(([, cell]) => cell(point)))];
+  download(new Blob([start + lines.map(line).join("")], { type: "text/csv;charset=utf-8" }), name);
+}
+
+const classCell = (field) => (point) => report.classes[point[field]];
+
 export function saveCsv(list, name) {
-  const rows = list.map((point) => [
-    csvText(point.path),
-    csvText(report.classes[point.label] ?? ""),
-    csvText(report.classes[point.prediction] ?? ""),
-    point.prediction >= 0 ? point.confidence : "",
-    point.novelty,
-    point.split.key,
-    csvText(report.groups[point.group] ?? ""),
-  ]);
-  const lines = ["path,label,predicted,confidence,novelty,split,group", ...rows.map((row) => row.join(","))];
-  download(new Blob([`${lines.join("\n")}\n`], { type: "text/csv;charset=utf-8" }), name);
+  saveTable(list, [
+    ["path", (point) => point.path],
+    ["label", classCell("label")],
+    ["predicted", classCell("prediction")],
+    ["confidence", (point) => point.prediction >= 0 ? point.confidence : ""],
+    ["novelty", (point) => point.novelty],
+    ["split", (point) => point.split.key],
+    ["group", (point) => textIn(groups, point)],
+    ["suggested", classCell("likelierLabel")],
+  ], name);
+}
+
+/**
+ * A file for --labels. It takes the place of any earlier one, so it keeps groups, splits and blank labels. A point that
+ * has its first label is for training, even if it lay among unlabelled test images.
+ */
+export function saveLabels() {
+  const [path, label, group] = report.retraining.headings, given = report.points.given_split;
+  const side = (point) => point.label >= 0 && point.givenLabel < 0 ? "train" : textIn(given, point);
+  const columns = [[path, (point) => point.path], [label, classCell("label")]];
+  if (has.groups) columns.push([group, (point) => textIn(groups, point)]);
+  if (given.values.length > 0) columns.push(["split", side]);
+  for (const column of report.columns) {
+    const isTaken = columns.some(([heading]) => heading.toLowerCase() === column.name.toLowerCase());
+    if (!isTaken) columns.push([column.name, (point) => textIn(column, point)]);
+  }
+  // Under a name that is taken, a browser would choose another, and the command would train on the older file.
+  const file = `labels-${new Date().toLocaleString("sv").replace(/[-:]/g, "").replace(/\D/g, "-")}.csv`;
+  // In the data's order, by which a table's rows are matched if their names are not.
+  const row = (point) => report.points.row?.[point.index] ?? point.index;
+  const list = listed.filter((point) => point.path !== "").sort((a, b) => row(a) - row(b));
+  // The byte-order mark has the file read as UTF-8, whatever --encoding says of the data.
+  saveTable(list, columns, file, "\ufeff");
+  return { file, count: list.filter((point) => point.label >= 0).length };
 }
 
 /** The legend as a list, with a ramp told by its two ends. */

@@ -3,14 +3,19 @@ import { has, points, report, splits } from "./data.js";
 
 export const presentSplits = splits.filter((split) => points.some((point) => point.split === split)).reverse();
 
+// The fair view is of the points whose labels the model has not seen, if there are enough of them to make a map.
+const unseen = points.filter((point) => !["Training", "Validation"].includes(point.split.name));
+
 export const state = {
-  // A map that was taught labels always looks good on the images that it was taught with, so those start hidden.
-  splits: new Set(has.labels ? presentSplits.slice(0, 1) : presentSplits),
+  splits: new Set(unseen.length >= 50 ? unseen.map((point) => point.split) : presentSplits),
   hiddenClasses: new Set(),
+  /** From a column of the user's own to the test that a point must pass. */
+  filters: new Map(),
   colouring: null,
   // With no classes, only pictures can say what a region holds.
   pictures: has.predictions && points.length > 20 ? "zoomed" : "always",
   names: true,
+  marks: true,
   /** The columns drawn across, up and in depth, or -1 for none. */
   axes: [0, report.axes.length > 1 ? 1 : -1, report.axes.length === 3 ? 2 : -1],
   tool: "move",
@@ -19,6 +24,12 @@ export const state = {
   selection: null,
   /** The point whose neighbours are shown. */
   focus: null,
+  /** The gallery or grid in which it was chosen, through which N and P then step. */
+  walk: null,
+  /** Whether it is shown at full size. */
+  enlarged: false,
+  /** From a path to `[given, chosen]`, the names of two labels. edits.js keeps it. */
+  edits: new Map(),
   /** These two follow from the others. */
   shown: [],
   selected: [],
@@ -26,9 +37,14 @@ export const state = {
 
 /** The class under which a point is listed, filtered and named on the map. */
 export function classOf(point) {
-  const predicted = !has.labels || state.colouring === "prediction";
+  const predicted = point.label < 0 || state.colouring === "prediction";
   return predicted && point.prediction >= 0 ? point.prediction : point.label;
 }
+
+export const isByLikeness = () => state.axes[0] >= report.axes.length;
+
+/** The keys by which the reader chooses what is shown. */
+export const filterKeys = ["splits", "hiddenClasses", "filters", "colouring"];
 
 const watchers = [];
 
@@ -38,10 +54,12 @@ export function watch(keys, react) {
 }
 
 export function update(changes) {
+  if ("focus" in changes) changes = { walk: null, enlarged: state.enlarged && changes.focus !== null, ...changes };
   Object.assign(state, changes);
   const changed = new Set(Object.keys(changes));
-  if (["splits", "hiddenClasses", "colouring"].some((key) => changed.has(key))) {
-    state.shown = points.filter((point) => state.splits.has(point.split) && !state.hiddenClasses.has(classOf(point)));
+  if ([...filterKeys, "edits"].some((key) => changed.has(key))) {
+    const tests = [(p) => state.splits.has(p.split) && !state.hiddenClasses.has(classOf(p)), ...state.filters.values()];
+    state.shown = points.filter((point) => tests.every((passes) => passes(point)));
     changed.add("shown");
   }
   if (changed.has("shown") || changed.has("selection")) {

@@ -1,10 +1,10 @@
 // How the images are shown: the toolbar, axes, pictures, colours and theme.
 import { fitView, isSolid, zoomBy } from "./camera.js";
-import { colouredByClass, colourings, markerIcon } from "./colours.js";
-import { backdrop, has, points, report } from "./data.js";
+import { colouredByClass, colourings, markerIcon, marks } from "./colours.js";
+import { backdrop, has, isDoubtful, points, report } from "./data.js";
 import { byId, clipped, html, note } from "./dom.js";
 import { savePng } from "./save.js";
-import { state, update, watch } from "./state.js";
+import { isByLikeness, state, update, watch } from "./state.js";
 import { counted, nouns, whole } from "./words.js";
 
 const option = (value, name) => html("option", { value }, name);
@@ -33,9 +33,37 @@ function startAxes() {
   });
 }
 
+function startLayouts() {
+  byId("layouts").hidden = report.likeness.length === 0;
+  let byClass = state.axes;
+  byId("by-class").onclick = () => update({ axes: byClass });
+  byId("by-likeness").onclick = () => update({ axes: [report.axes.length, report.axes.length + 1, -1] });
+  watch(["axes"], () => {
+    if (!isByLikeness()) byClass = state.axes;
+    byId("axes").hidden = isByLikeness();
+    byId("by-class").setAttribute("aria-pressed", !isByLikeness());
+    byId("by-likeness").setAttribute("aria-pressed", isByLikeness());
+  });
+}
+
+function startMarks() {
+  const kinds = { doubtful: isDoubtful, unknown: (point) => point.isUnknown };
+  for (const [name, includes] of Object.entries(kinds).filter(([, test]) => points.some(test))) {
+    const count = html("span", { class: "count" });
+    const onclick = () => update({ selection: { name, includes }, focus: null });
+    const icon = markerIcon({ colour: "currentColor", shape: marks[name] });
+    byId("mark-key").append(html("button", { class: "entry pair", title: "Select them", onclick }, icon, name, count));
+    watch(["shown"], () => count.textContent = whole(state.shown.filter(includes).length));
+  }
+  byId("marks-field").hidden = byId("mark-key").children.length === 0;
+  byId("marks").onchange = ({ target }) => update({ marks: target.checked });
+}
+
 function legend() {
   const { key, scale } = colourings[state.colouring];
-  if (colouredByClass()) return []; // The list of classes is the legend.
+  // The list of classes is the legend.
+  const isGuess = (point) => state.colouring === "label" && point.label < 0 && point.prediction >= 0;
+  if (colouredByClass()) return state.shown.some(isGuess) ? [note("Rings have no label, only a prediction.")] : [];
   if (scale) {
     const { markers, ends } = scale();
     const style = `background: linear-gradient(to right, ${markers.map((marker) => marker.colour)})`;
@@ -51,13 +79,13 @@ function legend() {
 function startMenus() {
   const offered = Object.keys(colourings).filter((key) => colourings[key]);
   byId("colouring").append(...offered.map((key) => option(key, colourings[key].name)));
-  state.colouring = offered[0];
+  state.colouring = has.predictions && !has.labels && state.edits.size === 0 ? "prediction" : "label";
   for (const key of ["colouring", "pictures"]) {
-    byId(key).value = state[key];
+    watch([key], () => byId(key).value = state[key]);
     byId(key).onchange = ({ target }) => update({ [key]: target.value });
   }
   byId("names").onchange = ({ target }) => update({ names: target.checked });
-  byId("names-field").hidden = report.classes.length === 0;
+  watch(["edits"], () => byId("names-field").hidden = report.classes.length === 0);
   byId("pictures-field").hidden = !has.pictures;
   watch(["shown", "dark"], () => byId("legend").replaceChildren(...legend()));
 }
@@ -75,7 +103,7 @@ function statusLine() {
   const pool = isSample ? `a sample of ${whole(points.length)} from ${counted(report.total)}` : counted(points.length);
   return [
     `Showing ${state.shown.length < points.length ? `${whole(state.shown.length)} of ` : ""}${pool}`,
-    backdrop.length > 0 && `Faint points are the training ${nouns}`,
+    backdrop.length > 0 && !isByLikeness() && `Faint points are the training ${nouns}`,
     report.dimensions > report.axes.length &&
     `The first ${report.axes.length} of ${report.dimensions} axes are offered`,
   ].filter(Boolean).join("  ·  ");
@@ -85,6 +113,8 @@ export function startView() {
   startTheme();
   startToolbar();
   startAxes();
+  startLayouts();
   startMenus();
-  watch(["shown"], () => byId("status").textContent = statusLine());
+  startMarks();
+  watch(["shown", "axes"], () => byId("status").textContent = statusLine());
 }
