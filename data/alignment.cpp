@@ -256,12 +256,13 @@ bool are_near_copies(const std::string& one, const Spectrum& of_one, const std::
     const Pose start = {pose.mirrored, pose.degrees, reduction * pose.x, reduction * pose.y};
     return 1 - best_shift(first.fine, second.fine, start, reduction - 1).correlation;
   };
-  const auto [best, runner_up] = std::minmax({mismatch(poses[0]), mismatch(poses[1])});
+  const float best = mismatch(poses[0]);
   // Simple shapes agree by chance, so they must agree far more closely than rich pictures.
-  if (std::sqrt(std::max(best, 0.F)) >= 2 * richness(first.fine)) return false;
+  if (best > 0.5F || std::sqrt(std::max(best, 0.F)) >= 2 * richness(first.fine)) return false;
   // So do regular patterns, such as stripes, and then they do in a second pose too. Those must be all but equal.
   const auto near = [](int a, int b) { return std::abs(a - b) < 3 * fine_side * fine_side; };
-  return 2 * best + 0.005F < runner_up || (best < 0.02F && std::ranges::equal(first.colour, second.colour, near));
+  return 2 * best + 0.005F < mismatch(poses[1]) ||
+         (best < 0.02F && std::ranges::equal(first.colour, second.colour, near));
 }
 
 }  // namespace dren
