@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 #include <ctime>
+#include <memory>
 #include <random>
 #include <thread>
 
@@ -55,10 +56,17 @@ std::string read_file(const fs::path& path, size_t most) {
   const auto [file, size] = open_to_read(path);
   std::string bytes;
   try {
-    bytes.resize(std::min(size, most));
+    bytes.reserve(std::min(size, most));
   } catch (const std::bad_alloc&) {
     throw OutOfMemory(path.string() + ": there is not enough memory to read it");
   }
+  // Page faults would take longer than the reading itself.
+  constexpr size_t huge_page = 2 << 20;
+  void* start = bytes.data();
+  if (size_t length = bytes.capacity(); std::align(huge_page, huge_page, start, length) != nullptr) {
+    madvise(start, length / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+  bytes.resize(std::min(size, most));
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t count = read(file.number(), bytes.data() + done, bytes.size() - done);
     if (count < 0 && errno != EINTR) fail(path, "read it");
