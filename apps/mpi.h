@@ -6,7 +6,7 @@ namespace dren {
 
 /// A command's place among the processes that `mpirun` has started. Outside mpirun it never starts MPI.
 ///
-/// A process that fails leaves without a farewell, whereupon mpirun ends the others instead of letting them wait.
+/// A process that fails does not call MPI_Finalize, so that mpirun ends the others instead of letting them wait.
 class MpiJob {
  public:
   /// Throws InputError if the processes cannot reach each other, as when this build has no MPI or another one than the

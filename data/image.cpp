@@ -10,17 +10,24 @@
 #include <cerrno>
 #include <charconv>
 #include <cmath>
+#include <condition_variable>
+#include <mutex>
 
 namespace dren {
 namespace {
 
 using namespace std::string_view_literals;
 
+// The decoding budget.
+std::mutex budget_mutex;
+std::condition_variable budget_returned;
+int64_t reserved_bytes = 0;
+
 bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG\r\n\x1a\n"); }
 
 bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xff\xd8\xff"); }
 
-/// Two letters could start any text, but the upper bytes of the header's length could not follow in one.
+/// A text may begin with "BM" too, but it has no zero bytes where the header's length has them.
 bool is_bmp(std::string_view bytes) { return bytes.starts_with("BM") && has_at(bytes, 15, "\0\0\0"sv); }
 
 bool is_pnm(std::string_view bytes) {
@@ -111,6 +118,25 @@ std::vector<Number> numbers_in(std::string_view list) {
 }
 
 }  // namespace
+
+void Reservation::make(int64_t width, int64_t height, int64_t bytes_per_pixel) {
+  require(width > 0 && height > 0, "its header gives a size of ", width, " x ", height);
+  if (width > pixel_limit / height || std::max(width, height) > side_limit) {
+    throw TooManyPixels(text(width, " x ", height, " pixels is past the limit of ", pixel_limit / 1'000'000,
+                             " megapixels, or of ", side_limit, " on a side"));
+  }
+  const int64_t wanted = std::min(width * height * bytes_per_pixel, decoding_budget);
+  std::unique_lock lock(budget_mutex);
+  budget_returned.wait(lock, [&] { return reserved_bytes + wanted <= decoding_budget; });
+  reserved_bytes += wanted;
+  bytes_ = wanted;
+}
+
+Reservation::~Reservation() {
+  const std::scoped_lock lock(budget_mutex);
+  reserved_bytes -= bytes_;
+  budget_returned.notify_all();
+}
 
 SampleRange parse_range(std::string_view value) {
   const std::vector<float> ends = numbers_in<float>(value);

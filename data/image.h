@@ -84,7 +84,7 @@ std::optional<SampleRange> common_range(std::span<const ImageSummary> images);
 /// trained on faint images expects them: `least_span` is the narrowest range that any of those had.
 void require_contrast(const ImageSummary& image, const std::optional<SampleRange>& range, float least_span = INFINITY);
 
-/// The `enough_side` of a summary. A photograph is thus checked in full, but at half the cost.
+/// The `enough_side` of a summary. All of a large JPEG's data is still checked, in half the time.
 constexpr int64_t summary_side = 512;
 
 /// Decodes the whole file, and so throws as decode_image() does. It also lends the image to `use`, if given, as

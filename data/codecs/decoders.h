@@ -2,10 +2,32 @@
 
 // One decoder for each format. Each makes its reservation before it allocates, and throws InputError with the cause.
 
-#include <dren/data/codecs/budget.h>
 #include <dren/data/codecs/raster.h>
 
 namespace dren {
+
+/// The memory that all threads together may hold in decoded images. One image that needs more has it all to itself.
+constexpr int64_t decoding_budget = int64_t{512} << 20;
+
+struct TooManyPixels : InputError {
+  using InputError::InputError;
+};
+
+/// One image's share of the decoding budget, which goes back when the object dies.
+class Reservation {
+ public:
+  Reservation() = default;
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation();
+
+  /// A decoder calls this once, when it has read the header and allocated nothing. It throws TooManyPixels past the
+  /// pixel limit, and otherwise waits until the budget allows it.
+  void make(int64_t width, int64_t height, int64_t bytes_per_pixel);
+
+ private:
+  int64_t bytes_ = 0;
+};
 
 Raster decode_png(std::string_view bytes, Reservation& reservation);
 Raster decode_bmp(std::string_view bytes, Reservation& reservation);

@@ -1,4 +1,6 @@
-#include <dren/data/codecs/exif.h>
+// Cameras store pixels as the sensor saw them, and say in an EXIF block which way is up.
+
+#include <dren/data/codecs/raster.h>
 #include <dren/data/io/bytes.h>
 
 #include <algorithm>

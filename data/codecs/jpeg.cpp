@@ -1,7 +1,6 @@
 // Walks a JPEG file's markers, so that either decoder sees only whole files of a kind that it reads.
 
 #include <dren/data/codecs/decoders.h>
-#include <dren/data/codecs/exif.h>
 #include <dren/data/io/bytes.h>
 
 #include <algorithm>

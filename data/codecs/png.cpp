@@ -1,7 +1,6 @@
 // stb_image decodes PNG. This walks the chunks first for what it passes over: checksums, animation and orientation.
 
 #include <dren/data/codecs/decoders.h>
-#include <dren/data/codecs/exif.h>
 #include <dren/data/io/bytes.h>
 
 #include <array>

@@ -1,4 +1,3 @@
-#include <dren/data/codecs/exif.h>
 #include <dren/data/codecs/raster.h>
 
 #include <algorithm>
@@ -32,6 +31,7 @@ SampleRange default_range(const Raster& raster) {
   return summary.default_range.value_or(SampleRange());
 }
 
+/// The product of two levels, each of which stands for a share of 255.
 int times(int level, int other) { return (level * other + 127) / 255; }
 
 template <class Sample>
@@ -91,7 +91,7 @@ Image to_image(Raster raster, const std::optional<SampleRange>& range) {
   if (!raster.deep() && raster.channels == 3 && raster.colour == Raster::Colour::rgb) {
     image.rgb = std::get<0>(std::move(raster.samples));
   } else {
-    // Inks are shares of full coverage, not amounts of light, so a camera's range says nothing about them.
+    // CMYK samples are amounts of ink, so a range of light does not apply to them.
     const Levels level(range && raster.colour != Raster::Colour::cmyk ? *range : default_range(raster));
     image = Image::black(raster.width, raster.height);
     std::visit([&](const auto& samples) { convert(raster, samples, level, image); }, raster.samples);

@@ -29,6 +29,12 @@ struct Raster {
   bool deep() const { return samples.index() != 0; }
 };
 
+/// The orientation, 1 to 8, in an EXIF block. It is 1, upright, if there is none or the block is damaged.
+int exif_orientation(std::string_view block);
+
+/// Turns and mirrors stored pixels as their orientation asks.
+Image upright(Image stored, int orientation);
+
 /// Upright RGB on white. `range` applies to deep rasters.
 Image to_image(Raster raster, const std::optional<SampleRange>& range);
 

@@ -231,14 +231,15 @@ void check_jpeg_block([[maybe_unused]] const TiffFile& file, [[maybe_unused]] st
 /// Damage that libtiff decodes without a word.
 void check_blocks(const TiffFile& file) {
   const int compression = file.tag(TIFFTAG_COMPRESSION);
-  const bool checksummed = compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
+  const bool has_ending =
+      compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE || compression == COMPRESSION_LZW;
   const bool plain_jpeg =
       compression == COMPRESSION_JPEG && file.tag(TIFFTAG_BITSPERSAMPLE) == 8 && file.tag(TIFFTAG_SAMPLESPERPIXEL) != 2;
   const uint32_t blocks = TIFFIsTiled(file) != 0 ? TIFFNumberOfTiles(file) : TIFFNumberOfStrips(file);
   for (uint32_t index = 0; index < blocks; ++index) {
     const std::string_view block = file.stored_block(index);
-    // These end with a checksum or an end code, which libtiff never reaches if zeros have given it enough pixels.
-    require(!(checksummed || compression == COMPRESSION_LZW) || !block.ends_with(std::string_view("\0\0\0\0", 4)),
+    // The ending is a checksum or an end code, which libtiff never reaches if zeros have given it enough pixels.
+    require(!has_ending || !block.ends_with(std::string_view("\0\0\0\0", 4)),
             "a damaged or cut-off TIFF file (its compressed data ends in zeros)");
     if (plain_jpeg && block.find(jpeg_run_of_ones) != std::string_view::npos) check_jpeg_block(file, block);
   }

@@ -1,5 +1,4 @@
 #include <dren/data/codecs/decoders.h>
-#include <dren/data/codecs/exif.h>
 #include <dren/data/io/bytes.h>
 
 #if DREN_LIBWEBP

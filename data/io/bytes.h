@@ -1,6 +1,6 @@
 #pragma once
 
-// Numbers and signatures in the bytes of a file that nobody vouches for.
+// Numbers and signatures in the bytes of an untrusted file.
 
 #include <dren/engine/error.h>
 #include <dren/engine/half.h>

@@ -218,6 +218,7 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
   }
 
   std::vector<std::string> thumbnails;
+  thumbnails.reserve(tested.images.size());
   for (ExtractedImage& image : tested.images) thumbnails.push_back(std::move(image.thumbnail));
   std::vector<int64_t> near_copies = cached_near_copies(thumbnails, cache, resources.progress);
   std::vector<FeatureSet::Matrix> random_views;

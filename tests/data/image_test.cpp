@@ -1,4 +1,4 @@
-#include <dren/data/codecs/budget.h>
+#include <dren/data/codecs/decoders.h>
 #include <dren/data/io/files.h>
 #include <dren/data/resize.h>
 #include <dren/data/textures.h>

@@ -1,4 +1,4 @@
-#include <dren/data/codecs/exif.h>
+#include <dren/data/codecs/raster.h>
 
 #include "fuzz/target.h"
 
