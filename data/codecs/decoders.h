@@ -40,6 +40,9 @@ Raster decode_jpeg(std::string_view bytes, Reservation& reservation, int64_t eno
 /// Hands a file that its own decoder has checked to stb_image. `channels` is 0 to keep the file's.
 Raster decode_with_stb(std::string_view bytes, int64_t pixels, int channels = 0);
 
+/// Whether a zlib stream inflates, to at most `most_bytes`, and has the right checksum.
+bool is_sound_zlib(std::string_view stream, int64_t most_bytes);
+
 /// The pixels of a JPEG file that decode_jpeg() has checked, at 1 / `reduction` of their size.
 Raster decode_with_libjpeg(std::string_view bytes, int reduction);
 

@@ -2,6 +2,7 @@
 
 #include <dren/data/codecs/decoders.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdlib>
 #include <memory>
@@ -66,6 +67,25 @@ Raster decode_with_stb(std::string_view bytes, int64_t pixels, int channels) {
   return stbi_is_16_bit_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), bytes.size()) != 0
              ? load_with<uint16_t>(stbi_load_16_from_memory, bytes, channels)
              : load_with<uint8_t>(stbi_load_from_memory, bytes, channels);
+}
+
+bool is_sound_zlib(std::string_view stream, int64_t most_bytes) {
+  if (stream.size() > INT_MAX) return true;  // Too long for stb_image to check.
+  const int capacity = static_cast<int>(std::min<int64_t>(most_bytes, INT_MAX));
+  const auto bytes = std::make_unique_for_overwrite<uint8_t[]>(capacity);
+  const int count = stbi_zlib_decode_buffer(reinterpret_cast<char*>(bytes.get()), capacity, stream.data(),
+                                            static_cast<int>(stream.size()));
+  // Adler-32. The sums cannot overflow within a piece.
+  constexpr int64_t modulus = 65521, piece = 1 << 20;
+  int64_t low = 1, high = 0;
+  for (int64_t start = 0; start < count; start += piece) {
+    for (int64_t i = start; i < std::min<int64_t>(start + piece, count); ++i) high += low += bytes[i];
+    low %= modulus;
+    high %= modulus;
+  }
+  const std::string checksum = {static_cast<char>(high >> 8), static_cast<char>(high), static_cast<char>(low >> 8),
+                                static_cast<char>(low)};
+  return count >= 0 && stream.rfind(checksum) != std::string_view::npos;  // Padding may follow it.
 }
 
 std::string encode_png(const Image& image) {

@@ -228,20 +228,27 @@ void check_jpeg_block([[maybe_unused]] const TiffFile& file, [[maybe_unused]] st
 #endif
 }
 
-/// Damage that libtiff decodes without a word.
+/// Damage that libtiff decodes without a word, since it stops as soon as a block has given enough pixels.
 void check_blocks(const TiffFile& file) {
+  if (file.tag(TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB) return;  // Each stored byte is reversed.
   const int compression = file.tag(TIFFTAG_COMPRESSION);
-  const bool has_ending =
-      compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE || compression == COMPRESSION_LZW;
   const bool plain_jpeg =
       compression == COMPRESSION_JPEG && file.tag(TIFFTAG_BITSPERSAMPLE) == 8 && file.tag(TIFFTAG_SAMPLESPERPIXEL) != 2;
-  const uint32_t blocks = TIFFIsTiled(file) != 0 ? TIFFNumberOfTiles(file) : TIFFNumberOfStrips(file);
+  const bool tiled = TIFFIsTiled(file) != 0;
+  // Some writers pad a last strip to more rows than the image has.
+  const int64_t most_bytes = 4 * (tiled ? TIFFTileSize(file) : TIFFStripSize(file)) + (1 << 20);
+  const uint32_t blocks = tiled ? TIFFNumberOfTiles(file) : TIFFNumberOfStrips(file);
   for (uint32_t index = 0; index < blocks; ++index) {
     const std::string_view block = file.stored_block(index);
-    // The ending is a checksum or an end code, which libtiff never reaches if zeros have given it enough pixels.
-    require(!has_ending || !block.ends_with(std::string_view("\0\0\0\0", 4)),
-            "a damaged or cut-off TIFF file (its compressed data ends in zeros)");
-    if (plain_jpeg && block.find(jpeg_run_of_ones) != std::string_view::npos) check_jpeg_block(file, block);
+    if (compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE) {
+      require(is_sound_zlib(block, most_bytes),
+              "a damaged or cut-off TIFF file (its compressed data fails its checksum)");
+    } else if (compression == COMPRESSION_LZW) {
+      require(!block.ends_with(std::string_view("\0\0\0\0", 4)),
+              "a damaged or cut-off TIFF file (its compressed data ends in zeros)");
+    } else if (plain_jpeg && block.find(jpeg_run_of_ones) != std::string_view::npos) {
+      check_jpeg_block(file, block);
+    }
   }
 }
 

@@ -137,9 +137,11 @@ TEST_F(Tiff, WhoseDeflateDataEndsInZerosIsRefused) {
   TiffPage page(8, 1, Bytes(8), {{TiffPage::compression, 8}});
   page.strip = std::string("\x78\x01\x01\x08\0\xf7\xff", 7) + "abcdefgh" + std::string("\x0e\0\x03\x25", 4);
   EXPECT_EQ(shown({page}).back(), 'h');
+  page.strip += std::string(5, '\0');  // Padding.
+  EXPECT_EQ(shown({page}).back(), 'h');
   // Zeros decode to more pixels than are needed, so the checksum is never reached.
   page.strip = std::string("\x78\x01\x01\x10\0\xef\xff", 7) + "abc" + std::string(17, '\0');
-  EXPECT_REFUSED(shown({page}), "ends in zeros");
+  EXPECT_REFUSED(shown({page}), "fails its checksum");
 }
 
 TEST(Bands, AreChosenInAnyFormat) {

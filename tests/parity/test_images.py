@@ -136,6 +136,15 @@ def test_tiff_whose_pixels_end_early_is_refused(mode, compression, tmp_path):
     assert_refused(path, "damaged")
 
 
+def test_deflate_tiff_with_a_hole_is_refused(tmp_path):
+    path = tmp_path / "image.tif"
+    scene(200, 100).convert("RGB").save(path, compression="tiff_adobe_deflate")
+    whole = path.read_bytes()
+    for at in range(1000, 30_000, 5000):
+        path.write_bytes(whole[:at] + bytes(512) + whole[at + 512 :])
+        assert_refused(path, "damaged")
+
+
 def test_a_progressive_jpeg_needs_all_its_scans_but_no_end_marker(tmp_path):
     path = tmp_path / "image.jpg"
     scene().convert("RGB").save(path, progressive=True)
