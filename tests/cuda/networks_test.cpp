@@ -6,6 +6,7 @@
 #include <dren/nn/optimisers.h>
 #include <dren/nn/resnet.h>
 #include <dren/nn/transformer.h>
+#include <dren/nn/vit.h>
 
 #include "cuda/gpu.h"
 #include "engine/frozen_networks.h"
@@ -152,6 +153,24 @@ TEST_F(Networks, TransformerPlansMatchTheCpu) {
     const PreparedNetwork plan(network, gpu, Precision::fast);
     EXPECT_EQ(plan(slice(images, 0, 1, 2))[1].values(), slice(plan(images)[1], 0, 1, 2).values());
   }
+}
+
+TEST_F(Networks, AVisionTransformerIsReplayedAndFrozenFromTheGpu) {
+  constexpr VitLayout layout = {.width = 64, .depth = 1, .patch = 4, .registers = 1, .grid = 3};
+  const Tensor images = noise({1, 8, 8, 3});
+  const Tensor expected = VisionTransformer(Scope::random(0), layout).features(images, {}).pooled.detach();
+  const VisionTransformer trunk(Scope::random(0, gpu_in_fp32), layout);
+  const Tensor result = Tensor::empty(expected.shape(), gpu_in_fp32);
+  int calls = 0;
+  const auto step = gpu_in_fp32.replayable([&, on_gpu = images.to(gpu_in_fp32)] {
+    ++calls;
+    result.assign(trunk.features(on_gpu, {}).pooled);
+  });
+  for (int i = 0; i < 4; ++i) step();
+  EXPECT_EQ(calls, 3) << "only the first call should upload the matrix that resamples the positions";
+  EXPECT_LT(relative_error(result, expected), 1e-5);
+  const PreparedNetwork plan(trunk.frozen(8, {}).value_or(FrozenNetwork()), gpu, Precision::exact);
+  EXPECT_LT(relative_error(plan(images)[0], expected), 1e-5);
 }
 
 TEST_F(Networks, PlansOfFullSizeMatchTheCpu) {
