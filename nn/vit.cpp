@@ -101,7 +101,7 @@ Tensor VisionTransformer::positions(int64_t side, Backend& backend) const {
 /// The network's one definition: the map if it is asked for, and then the pooled features. What a value is, and what it
 /// means to apply a layer to one, is up to the walker.
 template <class Walker, class Value>
-std::vector<Value> VisionTransformer::walk(Walker& walker, Value images, const FeatureRequest& request) const {
+std::vector<Value> VisionTransformer::walk(Walker& walker, const Value& images, const FeatureRequest& request) const {
   require(request.map_stage >= 0 && request.map_stage <= stages, "vision transformer: stages go from 1 to 4");
   std::vector<Value> outputs;
   Value x = walker.tokens(walker.apply(patch_embed_, images));

@@ -42,7 +42,7 @@ class VisionTransformer : public Trunk {
   struct Freezing;
 
   template <class Walker, class Value>
-  std::vector<Value> walk(Walker& walker, Value images, const FeatureRequest& request) const;
+  std::vector<Value> walk(Walker& walker, const Value& images, const FeatureRequest& request) const;
 
   int64_t patches_across(int64_t size) const;
   Tensor leading_tokens() const;

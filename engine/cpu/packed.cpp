@@ -11,7 +11,7 @@ constexpr int64_t strip_steps = 576;
 
 int64_t steps_together(Term term) { return term == Term::crossed_pairs ? 3 : 1; }
 
-int64_t first_step(const Run& run) { return run.offset / int64_t{sizeof(float)}; }
+int64_t in_floats(int64_t bytes) { return bytes / int64_t{sizeof(float)}; }
 
 }  // namespace
 
@@ -75,7 +75,8 @@ PackedMatrix::PackedMatrix(const Kernels& kernels, int64_t depth, int64_t column
     kernels_.round_panel(2 * steps_, packed.width, crosses ? crossed_limits : options.limits, unrounded.get(),
                          packed.values, &scales_[packed.first_column]);
     for (size_t i = 0; crosses && i < runs_.size(); ++i) {
-      kernels_.excess_of_columns(packed.width, runs_[i].steps, packed.values + first_step(runs_[i]) * packed.width,
+      kernels_.excess_of_columns(packed.width, runs_[i].steps,
+                                 packed.values + in_floats(runs_[i].offset) * packed.width,
                                  &excess_[(number * runs_.size() + i) * width_]);
     }
   });
@@ -145,7 +146,7 @@ void PackedMatrix::multiply_rows(const float* x, std::vector<Row> rows, Range pa
     scales.resize(count);
     std::vector<const float*> starts(count);
     for (int64_t r = 0; r < count; ++r) {
-      starts[r] = x + rows[r].input / sizeof(float);
+      starts[r] = x + in_floats(rows[r].input);
       rows[r] = {r * stride * int64_t{sizeof(float)}, rows[r].output, r};
       for (int64_t k = depth_ / 2; k < steps_; ++k) pairs[r * stride + k] = 0;
     }
@@ -155,7 +156,7 @@ void PackedMatrix::multiply_rows(const float* x, std::vector<Row> rows, Range pa
   if (term_ == Term::crossed_pairs) {
     excess.resize(runs_.size() * count);
     for (size_t i = 0; i < runs_.size(); ++i) {
-      kernels_.excess_of_rows(count, runs_[i].steps, &pairs[first_step(runs_[i])], stride, &excess[i * count]);
+      kernels_.excess_of_rows(count, runs_[i].steps, &pairs[in_floats(runs_[i].offset)], stride, &excess[i * count]);
     }
   }
   const LeftOperand left = {pairs ? pairs.get() : x, rows, runs_, scales.data(), excess.data()};
