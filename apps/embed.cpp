@@ -74,13 +74,16 @@ void embed_command(Command& command) {
   } else {
     bytes = features ? features_csv(data.items, predictions.features) : predictions_csv(model, data.items, predictions);
   }
-  if (!file) {
-    std::cout << bytes;
-    return;
+  if (file) {
+    file->write(bytes);
+    file->commit();
+    resources.progress.note("Wrote ", out, " (", data.size(), " placed).");
+  } else {
+    std::cout << bytes << std::flush;
   }
-  file->write(bytes);
-  file->commit();
-  resources.progress.note("Wrote ", out, " (", data.size(), " placed).");
+  for (const auto& [value, name, meaning] : findings(model, data.items, predictions)) {
+    resources.progress.note(name, ": ", value, "\n  ", meaning);
+  }
 }
 
 }  // namespace dren

@@ -18,7 +18,9 @@ Report::Point point_of(const Item& item, const Predictions& predictions, int64_t
           .group = item.group,
           .prediction = predictions.labels[row],
           .confidence = predictions.confidence[row],
-          .novelty = predictions.novelty[row]};
+          .novelty = predictions.novelty[row],
+          .runner_up = predictions.runner_up[row],
+          .unknown = !predictions.unknown.empty() && predictions.unknown[row] != 0};
 }
 
 std::string description(const Model& model) {
@@ -62,6 +64,7 @@ Report report_of(const Run& run, bool pictures) {
     if (splits[i] == Split::validation) point.split = Report::Split::validation;
     if (splits[i] == Split::test) point.split = Report::Split::test;
   }
+  report.warning = warning(run);
   int rank = 0;
   for (const Suspect& suspect : run.suspects) {
     if (suspect.likeliest == suspect.label) continue;
@@ -84,12 +87,19 @@ Report report_of(const Model& model, const Dataset& data, const Predictions& pre
   if (predictions.features.defined()) {
     report.features = [&predictions](std::span<const int32_t> points) { return rows_of(predictions.features, points); };
   }
+  std::map<std::string, int> numbers;  // Classes that the model lacks come after its own.
+  for (const std::string& name : report.classes) numbers.emplace(name, numbers.size());
   for (int64_t i = 0; i < data.size(); ++i) {
     report.points.push_back(point_of(data.items[i], predictions, i));
     report.points.back().split = Report::Split::added;
-    const auto known = std::ranges::find(report.classes, data.items[i].label);
-    if (known != report.classes.end()) report.points.back().label = known - report.classes.begin();
+    const std::string& label = data.items[i].label;
+    if (label.empty()) continue;
+    const auto [number, is_new] = numbers.try_emplace(label, report.classes.size());
+    if (is_new) report.classes.push_back(label);
+    report.points.back().label = number->second;
   }
+  for (const auto& [value, name, meaning] : findings(model, data.items, predictions))
+    report.scores.push_back({value, name, meaning});
   for (const int32_t label : model.training().labels) report.points.push_back({.label = label});
   if (!predictions.thumbnails.empty()) {
     report.thumbnail = [&predictions](int64_t point) {
@@ -133,7 +143,8 @@ bool is_output_of_embed(std::string_view bytes) {
     static const std::regex numbered("[zf][0-9]+");
     others += std::regex_match(heading, numbered) ? (others.ends_with("#,") ? "" : "#,") : heading + ",";
   }
-  return others == "path,#," || others == "path,#,predicted,confidence,novelty,";
+  return others == "path,#," || others == "path,#,predicted,confidence,novelty," ||
+         others.starts_with("path,#,predicted,confidence,novelty,unknown,runner_up,");
 }
 
 }  // namespace dren

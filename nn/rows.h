@@ -32,6 +32,11 @@ std::vector<Item> items_at(const std::vector<Item>& items, Rows rows) {
   return chosen;
 }
 
+template <class Item>
+void append(std::vector<Item>& items, const std::vector<Item>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
 /// The rising positions below `count` for which `holds` is true.
 std::vector<int32_t> rows_where(int64_t count, const std::function<bool(int32_t)>& holds);
 

@@ -13,6 +13,13 @@ const Tensor& find_tensor(const NamedTensors& state, const std::string& name, co
   return tensor;
 }
 
+const Tensor& find_matrix(const NamedTensors& state, const std::string& name) {
+  const auto found = state.find(name);
+  require(found != state.end() && found->second.rank() == 2 && found->second.count() > 0, name,
+          ": the tensor is missing, empty or not a matrix");
+  return found->second;
+}
+
 NamedTensors copy_of(const NamedTensors& state) {
   NamedTensors copy;
   for (const auto& [name, tensor] : state) copy[name] = tensor.clone();

@@ -12,6 +12,9 @@ namespace dren {
 const Tensor& find_tensor(const NamedTensors& state, const std::string& name, const Shape& shape,
                           Element element = Element::number);
 
+/// The same for a matrix of any shape that is not empty.
+const Tensor& find_matrix(const NamedTensors& state, const std::string& name);
+
 /// Every tensor in an array of its own.
 NamedTensors copy_of(const NamedTensors& state);
 

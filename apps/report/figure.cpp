@@ -8,7 +8,7 @@
 namespace dren {
 namespace {
 
-constexpr double panel_side = 420, margin = 30, heading = 68;
+constexpr double panel_side = 420, margin = 30;
 constexpr int legend_limit = 72;
 
 /// The points that share a frame.
@@ -68,9 +68,12 @@ std::string report_svg(const Report& report) {
   const int rows = report.coordinates.size(1) > 2 ? 2 : 1;
   const double step = panel_side + margin, right = margin + step * std::ssize(panels);
 
+  const double heading = report.warning.empty() ? 68 : 84;
+
   Svg figure(right, heading + step * rows);
   figure.label({margin, 24}, report.title, {.size = 15, .bold = true});
   figure.label({margin, 40}, caption(report, std::ssize(drawn)), {.size = 11});
+  if (!report.warning.empty()) figure.label({margin, 56}, report.warning, {.size = 11, .bold = true});
   for (int row = 0; row < rows; ++row) {
     Box box = {margin, heading + step * row, panel_side, panel_side};
     // Every panel has the scale of the whole map, so that they can be compared.

@@ -222,6 +222,7 @@ std::string page_data(const Report& report, std::span<const int32_t> sample) {
   json data = {
       {"title", report.title},
       {"subtitle", report.subtitle},
+      {"warning", report.warning},
       {"noun", report.noun},
       {"classes", report.classes},
       {"total", std::ranges::count_if(report.points, [](const Report::Point& point) { return !point.path.empty(); })},

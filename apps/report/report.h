@@ -67,6 +67,7 @@ struct Report {
 
   std::string title;
   std::string subtitle;
+  std::string warning;         ///< Why the scores should not be trusted, if so.
   std::string noun = "image";  ///< What a point stands for, such as "row". Its plural adds an s.
   std::vector<std::string> classes;
   std::vector<Point> points;

@@ -202,6 +202,12 @@ FeatureSet::Matrix Extraction::whole() && {
   return std::move(features);
 }
 
+std::vector<uint64_t> Extraction::contents() const {
+  std::vector<uint64_t> contents(images.size());
+  std::ranges::transform(images, contents.begin(), [](const ExtractedImage& image) { return image.summary.content; });
+  return contents;
+}
+
 Extractor::Extractor(std::shared_ptr<const Trunk> trunk, int64_t size, const FeatureRequest& request, Backend& backend,
                      Precision precision)
     : trunk_(std::move(trunk)),
@@ -276,7 +282,7 @@ Tensor ImageSource::input(Rows rows, std::optional<int64_t> draw) const {
 Features ImageSource::features(Rows rows, int64_t draw) const {
   const auto make_view = [&](int64_t i) { return view(rows[i], draw); };
   const int64_t count = std::ssize(rows);
-  return FeatureSet(extractor->shape(), (*extractor)(count, make_view).whole()).read(first_rows(count));
+  return FeatureSet(extractor->shape(), {}, (*extractor)(count, make_view).whole()).read(first_rows(count));
 }
 
 FeatureSet ImageSource::features_from(std::shared_ptr<const Trunk> trunk, int64_t count,
@@ -284,7 +290,7 @@ FeatureSet ImageSource::features_from(std::shared_ptr<const Trunk> trunk, int64_
   const auto other = std::make_shared<ImageSource>(ImageSource{extractor->with(std::move(trunk)), view});
   const auto report = [&](int64_t done, int64_t total) { progress.step("Computing features", done, total); };
   Extraction extraction = (*other->extractor)(count, [&](int64_t i) { return view(i, {}); }, {.report = report});
-  return {other->extractor->shape(), std::move(extraction).whole(), {}, other};
+  return {other->extractor->shape(), extraction.contents(), std::move(extraction).whole(), {}, other};
 }
 
 }  // namespace dren

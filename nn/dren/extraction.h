@@ -44,6 +44,7 @@ struct Extraction {
   std::vector<int64_t> drop_empty();
   /// The features. Throws the first error, if there is one.
   FeatureSet::Matrix whole() &&;
+  std::vector<uint64_t> contents() const;
 };
 
 struct ExtractOptions {

@@ -1,3 +1,5 @@
+#include <dren/data/hash.h>
+#include <dren/data/io/files.h>
 #include <dren/engine/ops.h>
 #include <dren/engine/parallel.h>
 #include <dren/nn/dren/features.h>
@@ -11,9 +13,11 @@ Tensor embedding_of(const Tensor& pooled, const FeatureShape& shape) {
 FeatureSet::FeatureSet(const Tensor& table)
     : shape_{.pooled = table.size(1), .embedding = table.size(1)}, table_(table.to(cpu())) {}
 
-FeatureSet::FeatureSet(FeatureShape shape, Matrix test_view, std::vector<Matrix> random_views,
-                       std::shared_ptr<const ImageSource> source)
-    : shape_(std::move(shape)), source_(std::move(source)) {
+FeatureSet::FeatureSet(FeatureShape shape, std::vector<uint64_t> contents, Matrix test_view,
+                       std::vector<Matrix> random_views, std::shared_ptr<const ImageSource> source)
+    : shape_(std::move(shape)),
+      contents_(std::make_shared<std::vector<uint64_t>>(std::move(contents))),
+      source_(std::move(source)) {
   random_views.insert(random_views.begin(), std::move(test_view));
   views_ = std::make_shared<std::vector<Matrix>>(std::move(random_views));
 }
@@ -51,6 +55,11 @@ Tensor FeatureSet::pooled(Rows rows, int64_t view) const {
 
 Tensor FeatureSet::embeddings(Rows rows) const {
   return views_ ? widened(rows, 0, shape_.values() - shape_.embedding, {shape_.embedding}) : pooled(rows);
+}
+
+uint64_t FeatureSet::content(int32_t row) const {
+  return views_ ? (*contents_)[row]
+                : content_hash(bytes_of(std::span(table_.data() + row * shape_.pooled, shape_.pooled)));
 }
 
 }  // namespace dren

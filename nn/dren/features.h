@@ -21,12 +21,15 @@ class FeatureSet {
   /// From a table with a row for each sample, which is shared and not copied.
   explicit FeatureSet(const Tensor& table);
   /// From the test view of some images, and any number of random views of them.
-  FeatureSet(FeatureShape shape, Matrix test_view, std::vector<Matrix> random_views = {},
-             std::shared_ptr<const ImageSource> source = {});
+  FeatureSet(FeatureShape shape, std::vector<uint64_t> contents, Matrix test_view,
+             std::vector<Matrix> random_views = {}, std::shared_ptr<const ImageSource> source = {});
 
   const FeatureShape& shape() const { return shape_; }
   int64_t size() const;
   int64_t views() const { return views_ ? std::ssize(*views_) : 1; }
+  /// How many samples a model must average into each point that it keeps. A table's rows are the data itself, and none
+  /// may be read back from a model.
+  int64_t samples_per_reference() const { return views_ ? 1 : 3; }
   /// The images behind them, if those may be needed again; else null.
   const ImageSource* source() const { return source_.get(); }
 
@@ -37,6 +40,8 @@ class FeatureSet {
   /// These spare the cost of the maps.
   Tensor pooled(Rows rows, int64_t view = 0) const;
   Tensor embeddings(Rows rows) const;
+  /// A hash of a sample's pixels or values, by which a model recognises it.
+  uint64_t content(int32_t row) const;
 
  private:
   Tensor widened(Rows rows, int64_t view, int64_t first_column, Shape part) const;
@@ -45,6 +50,7 @@ class FeatureSet {
   Tensor table_;
   std::shared_ptr<const Trunk> table_trunk_;
   std::shared_ptr<const std::vector<Matrix>> views_;
+  std::shared_ptr<const std::vector<uint64_t>> contents_;
   std::shared_ptr<const ImageSource> source_;
 };
 

@@ -17,15 +17,27 @@ Settings resolved(Settings settings, const Workload& workload) {
   return settings;
 }
 
-TrainingMap training_map(const Dataset& data, const FeatureSet& features, const Examples& seen, const Head& head,
-                         uint64_t seed, Backend& backend) {
-  TrainingMap map = {place(head, features, seen.rows, backend).z, seen.labels};
-  if (!std::isfinite(sum(map.z).item())) throw Error("the map is not finite, so nothing was saved; try a lower --rate");
-  for (const int32_t row : seen.rows) map.contents.push_back(data.items[row].summary.content);
-  const Examples sample = seen.at(sample_indices(seen.size(), quadratic_limit, seed));
-  map.sample_features = features.embeddings(sample.rows);
-  map.sample_labels = sample.labels;
-  return map;
+/// Where a head puts the samples that it learned from: as if they were new, if the recipe can say that.
+struct TrainingPlaces {
+  Placement placed;  ///< Without the probabilities, which may be too many to hold.
+  std::vector<float> confidence, confidence_without_group;  ///< Empty unless they are held-out.
+};
+
+TrainingPlaces training_places(const TrainedHead& trained, const FeatureSet& features, Rows rows, Backend& backend) {
+  TrainingPlaces result;
+  std::vector<Tensor> outward;
+  result.placed.z = stack_batches(rows, [&](Rows batch) {
+    if (!trained.place_held_out) return (*trained.head)(features.read(batch).to(backend)).z;
+    const Placement placed = trained.place_held_out(batch);
+    if (placed.probabilities.defined()) {
+      append(result.confidence, max(placed.probabilities, 1).values());
+      append(result.confidence_without_group, max(softmax(trained.logits_without_group(batch)), 1).values());
+    }
+    if (placed.outward.defined()) outward.push_back(placed.outward);
+    return placed.z;
+  });
+  if (!outward.empty()) result.placed.outward = concatenate(outward, 0);
+  return result;
 }
 
 }  // namespace
@@ -39,6 +51,19 @@ Model fit(const Workload& workload, const Fold& fold, const Settings& settings, 
 
   const FeatureSet& features = trained.trunk ? trained.features : workload.features;
   const Examples seen = data.train + data.validation;
+  const auto [placed, confidence, confidence_without_group] = training_places(trained, features, seen.rows, backend);
+  const auto [novelty, scores] =
+      Novelty::fit(features, {seen, confidence, confidence_without_group, trained.trunk ? data.train.size() : 0},
+                   fold.seed, backend);
+
+  TrainingMap map = {novelty.moved_out(placed, Tensor::from(scores, {seen.size()}, backend)).to(cpu()), scores,
+                     seen.labels};
+  if (!std::isfinite(sum(map.z).item())) throw Error("the map is not finite, so nothing was saved; try a lower --rate");
+  for (const int32_t row : seen.rows) map.contents.push_back(workload.data.items[row].summary.content);
+  const Examples sample = seen.at(sample_indices(seen.size(), quadratic_limit, fold.seed));
+  map.sample_features = features.embeddings(sample.rows);
+  map.sample_labels = sample.labels;
+
   return {{.settings = kept,
            .classes = fold.classes,
            .input = {workload.data.columns, workload.data.headings},
@@ -46,8 +71,8 @@ Model fit(const Workload& workload, const Fold& fold, const Settings& settings, 
            .range = workload.preprocessing.range,
            .least_span = workload.least_span,
            .head = trained.head,
-           .novelty = std::make_shared<Novelty>(Novelty::fit(features, seen, fold.seed, backend)),
-           .training = training_map(workload.data, features, seen, *trained.head, fold.seed, backend),
+           .novelty = std::make_shared<Novelty>(novelty),
+           .training = std::move(map),
            .history = trained.history,
            .validation_accuracy = trained.validation_accuracy},
           backend,

@@ -1,3 +1,4 @@
+#include <dren/data/hash.h>
 #include <dren/engine/ops.h>
 #include <dren/nn/dren/extraction.h>
 #include <dren/nn/dren/model.h>
@@ -16,9 +17,11 @@ class Gatherer {
   void add(const Predictions& more) {
     copy_rows(more.z, all.z);
     if (more.features.defined()) copy_rows(more.features, all.features);
-    all.labels.insert(all.labels.end(), more.labels.begin(), more.labels.end());
-    all.confidence.insert(all.confidence.end(), more.confidence.begin(), more.confidence.end());
-    all.novelty.insert(all.novelty.end(), more.novelty.begin(), more.novelty.end());
+    append(all.labels, more.labels);
+    append(all.confidence, more.confidence);
+    append(all.novelty, more.novelty);
+    append(all.runner_up, more.runner_up);
+    append(all.unknown, more.unknown);
   }
 
   Predictions finish() {
@@ -61,7 +64,11 @@ Model::Model(Parts parts, Backend& backend, Precision precision)
       backend_(&backend),
       precision_(precision),
       extractor_(std::make_shared<Extractor>(parts_->trunk, settings().size,
-                                             recipe_of(settings()).input(settings()).request, backend, precision)) {}
+                                             recipe_of(settings()).input(settings()).request, backend, precision)) {
+  std::unordered_map<uint64_t, int32_t> remembered;
+  for (int32_t row = 0; row < std::ssize(training().novelty); ++row) remembered.emplace(training().contents[row], row);
+  remembered_ = std::make_shared<decltype(remembered)>(std::move(remembered));
+}
 
 const FeatureShape& Model::shape() const { return extractor_->shape(); }
 
@@ -90,19 +97,35 @@ Predictions Model::predict_rows(const FeatureSet& features, Rows rows, bool keep
   const NoGrad no_grad;
   const Features inputs = features.read(rows);
   const Features on_device = inputs.to(*backend_);
-  Placement placed = (*parts_->head)(on_device);
-  Predictions result = {.z = placed.z.to(cpu()),
-                        .novelty = (*parts_->novelty)(on_device.pooled, placed.probabilities).values()};
-  if (keep_features) result.features = embedding_of(inputs.pooled, shape());
-  if (classes().empty()) {
-    result.labels.resize(rows.size(), unlabelled);
-    result.confidence.resize(rows.size(), 0);
-    return result;
+  const Placement placed = (*parts_->head)(on_device);
+  const Novelty& novelty = *parts_->novelty;
+  const Tensor scores = novelty(on_device.pooled, placed.probabilities);
+  Predictions result = {.z = novelty.moved_out(placed, scores).to(cpu()).clone(), .novelty = scores.values()};
+  const int64_t dim = result.z.size(1);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (const auto known = remembered_->find(features.content(rows[i])); known != remembered_->end()) {
+      std::copy_n(training().z.data() + known->second * dim, dim, result.z.data() + i * dim);
+      result.novelty[i] = training().novelty[known->second];
+    }
   }
-  if (!placed.probabilities.defined())
-    placed.probabilities = neighbours_votes(training(), std::ssize(classes()), result.z);
-  result.labels = most_likely(placed.probabilities);
-  result.confidence = max(placed.probabilities, 1).values();
+  if (const std::optional<float> threshold = novelty.threshold()) {
+    for (const float score : result.novelty) result.unknown.push_back(score > *threshold ? 1 : 0);
+  }
+  if (keep_features) result.features = embedding_of(inputs.pooled, shape());
+
+  result.labels = result.runner_up = std::vector<int32_t>(rows.size(), unlabelled);
+  result.confidence.resize(rows.size());
+  if (classes().empty()) return result;
+  const Tensor probabilities = placed.probabilities.defined()
+                                   ? placed.probabilities
+                                   : neighbours_votes(training(), std::ssize(classes()), result.z);
+  const int64_t ranks = std::min<int64_t>(2, std::ssize(classes()));
+  const std::vector<int32_t> best = top_k(probabilities, ranks).indices();
+  for (size_t i = 0; i < rows.size(); ++i) {
+    result.labels[i] = best[i * ranks];
+    if (ranks > 1) result.runner_up[i] = best[i * ranks + 1];
+  }
+  result.confidence = max(probabilities, 1).values();
   return result;
 }
 
@@ -140,7 +163,7 @@ Predictions Model::predict_views(int64_t count, const ViewMaker& view, const Pre
       if (image.has_features && options.thumbnails) predictions.all.thumbnails.push_back(image.thumbnail);
     }
     for (const int64_t i : extraction.drop_empty()) predictions.all.skipped.push_back(first + i);
-    const FeatureSet features(shape(), std::move(extraction.features));
+    const FeatureSet features(shape(), extraction.contents(), std::move(extraction.features));
     if (features.size() > 0) predictions.add(predict_rows(features, first_rows(features.size()), options.features));
   });
   return predictions.finish();
@@ -155,7 +178,7 @@ Predictions Model::predict_all(std::span<const Image> images, const PredictOptio
     const Image& image = images[i];
     require(image.width > 0 && image.height > 0 && std::ssize(image.rgb) == image.width * image.height * 3,
             "image: ", image.rgb.size(), " bytes are not the RGB pixels of ", image.width, " x ", image.height);
-    return View{test_view(image, preprocessing())};
+    return View{test_view(image, preprocessing()), {content_hash(bytes_of(image.rgb), image.width)}};
   };
   return predict_views(std::ssize(images), view, options);
 }

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <unordered_map>
 
 namespace dren {
 
@@ -27,7 +28,11 @@ struct Predictions {
   Tensor features;                      ///< If asked for: the trunk's embeddings.
   std::vector<std::string> thumbnails;  ///< If asked for: a small JPEG of each image.
   std::vector<int64_t> skipped;         ///< The rising positions of the files that were left out, and so have no row.
-  FeatureSet inputs;                    ///< What they were made from, if that was a table or a FeatureSet.
+  /// The next likeliest class, or `unlabelled` if there is no other.
+  std::vector<int32_t> runner_up;
+  /// 1 where the novelty is past the model's threshold, else 0. Empty if the model, being of version 1, has none.
+  std::vector<uint8_t> unknown;
+  FeatureSet inputs;  ///< What they were made from, if that was a table or a FeatureSet.
 
   int64_t size() const { return std::ssize(labels); }
 };
@@ -42,9 +47,11 @@ struct PredictOptions {
   std::function<bool(const ImageSummary&)> wanted;
 };
 
-/// What a model remembers of the samples that it was trained on.
+/// What a model remembers of the samples that it was trained on. Their places and novelty are as if it had not seen
+/// them, and it gives the same when it meets one again.
 struct TrainingMap {
   Tensor z;
+  std::vector<float> novelty;  ///< Empty in version 1, which treats them as it does any sample.
   std::vector<int32_t> labels;
   std::vector<uint64_t> contents;  ///< Hashes by which to recognise them.
   /// For the t-SNE baseline: the embeddings and labels of as many as t-SNE can take. A table's would be its very rows,
@@ -133,6 +140,7 @@ class Model {
   Backend* backend_;
   Precision precision_;
   std::shared_ptr<const Extractor> extractor_;
+  std::shared_ptr<const std::unordered_map<uint64_t, int32_t>> remembered_;  ///< By content: its row in training().
 };
 
 /// Trains a model on the training side of `fold`.

@@ -54,15 +54,11 @@ NamedTensors baseline_state(const TrainingMap& training) {
 NamedTensors state_of(const TrainingMap& training) {
   const Tensor contents = Tensor::empty({std::ssize(training.contents), 2}, cpu(), Element::index);
   std::memcpy(contents.index_data(), training.contents.data(), bytes_of(training.contents).size());
-  return {
+  NamedTensors state = {
       {"training.z", training.z}, {"training.labels", index_tensor(training.labels)}, {"training.contents", contents}};
-}
-
-const Tensor& matrix(const NamedTensors& state, const std::string& name) {
-  const auto found = state.find(name);
-  require(found != state.end() && found->second.rank() == 2 && found->second.count() > 0, "it has no matrix '", name,
-          "'");
-  return found->second;
+  if (!training.novelty.empty())
+    state["training.novelty"] = Tensor::from(training.novelty, {std::ssize(training.novelty)});
+  return state;
 }
 
 std::vector<int32_t> labels(const NamedTensors& state, const std::string& name, int64_t count, int64_t classes) {
@@ -73,11 +69,12 @@ std::vector<int32_t> labels(const NamedTensors& state, const std::string& name, 
 }
 
 TrainingMap training_map(const NamedTensors& state, int64_t classes) {
-  TrainingMap training = {.z = matrix(state, "training.z")};
+  TrainingMap training = {.z = find_matrix(state, "training.z")};
   const int64_t count = training.z.size(0);
   training.labels = labels(state, "training.labels", count, classes);
+  if (state.contains("training.novelty")) training.novelty = find_tensor(state, "training.novelty", {count}).values();
   if (state.contains("training.sample_features")) {
-    training.sample_features = matrix(state, "training.sample_features");
+    training.sample_features = find_matrix(state, "training.sample_features");
     training.sample_labels = labels(state, "training.sample_labels", training.sample_features.size(0), classes);
   }
   const std::vector<int32_t> contents = find_tensor(state, "training.contents", {count, 2}, Element::index).indices();
@@ -95,27 +92,39 @@ long checked_version(const Metadata& metadata) {
   return version;
 }
 
+Settings settings_in(const Metadata& metadata) {
+  SettingsText settings;
+  for (const auto& [key, value] : metadata) {
+    if (key.starts_with(setting_prefix)) settings[key.substr(setting_prefix.size())] = value;
+  }
+  return Settings::parse(settings);
+}
+
 /// Adds what version 2 has and version 1 lacks, with the values that leave every result as it was.
-void upgrade_version_1(NamedTensors& state) {
+void upgrade_version_1(TensorFile& file) {
+  NamedTensors& state = file.tensors;
   for (const auto& [name, tensor] : state) {  // There is no checksum, but this much damage shows.
     const auto is_finite = [](float value) { return std::isfinite(value); };
     require(tensor.element() == Element::index || std::all_of(tensor.data(), tensor.data() + tensor.count(), is_finite),
             "it is damaged: '", name, "' holds values that are not finite");
   }
+  const auto upgrade = [&](const std::string& part, void (*function)(NamedTensors&)) {
+    NamedTensors tensors = without_prefix(part, state);
+    if (function != nullptr) function(tensors);
+    state.merge(with_prefix(part, tensors));
+  };
+  upgrade("head", recipe_of(settings_in(file.metadata)).upgrade_version_1);
+  upgrade("novelty", Novelty::upgrade_version_1);
   if (without_prefix("trunk", state).empty()) {
     state[text("trunk.", TableTrunk::scales_name)] =
-        Tensor::full({matrix(state, "training.sample_features").size(1)}, 1);
+        Tensor::full({find_matrix(state, "training.sample_features").size(1)}, 1);
   }
 }
 
 Model::Parts parts_of(const TensorFile& file, Backend& backend) {
   const auto& [state, metadata] = file;
   Model::Parts parts;
-  SettingsText settings;
-  for (const auto& [key, value] : metadata) {
-    if (key.starts_with(setting_prefix)) settings[key.substr(setting_prefix.size())] = value;
-  }
-  parts.settings = Settings::parse(settings);
+  parts.settings = settings_in(metadata);
   parts.classes = read_list(metadata, "class");
   const int64_t classes = std::ssize(parts.classes);
   parts.training = training_map(state, classes);
@@ -151,7 +160,7 @@ Model Model::load(const std::filesystem::path& path, Backend& backend, Precision
   const long version = naming_file(file, [&] { return checked_version(metadata); });
   TensorFile contents = read_safetensors(file);
   naming_file(file, [&] {
-    if (version == 1) return upgrade_version_1(contents.tensors);
+    if (version == 1) return upgrade_version_1(contents);
     require(contents.metadata[checksum_key] == checksum(contents), "it is damaged: its checksum does not match");
   });
   if (is_folder && std::filesystem::exists(path / baseline_name)) {

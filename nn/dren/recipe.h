@@ -22,6 +22,9 @@ struct TrainingSet {
 struct Placement {
   Tensor z;              ///< N x d.
   Tensor probabilities;  ///< N x classes, calibrated. Absent if the head has learned no classes.
+  /// N x d: the way out of each sample's class, as long as the class is wide. A model moves unfamiliar samples along
+  /// it. Absent if the map has no such way.
+  Tensor outward;
 };
 
 /// All of a model that follows the trunk, once trained. Any thread may call it.
@@ -38,6 +41,10 @@ struct TrainedHead {
   std::vector<Epoch> history;
   /// On samples that were held out in turn, or once. Choices were made by it, so it flatters.
   double validation_accuracy = NAN;
+  /// For rows of the training set: their places from a head that had not seen their labels, and their logits from one
+  /// that had not seen their whole group. A recipe that cannot give these leaves them absent.
+  std::function<Placement(Rows rows)> place_held_out;
+  OfRows logits_without_group;
   /// If the trunk was fine-tuned: the new one, and its features of all the samples.
   std::shared_ptr<const Trunk> trunk;
   FeatureSet features;
@@ -68,6 +75,8 @@ struct Recipe {
   TrainedHead (*train)(const TrainingSet& data, const Settings& settings, Backend& backend, const Progress& progress);
   std::shared_ptr<const Head> (*load)(const NamedTensors& state, const FeatureShape& shape, int64_t classes,
                                       const Settings& settings, Backend& backend);
+  /// Turns a head's state of format version 1 into today's, with the same results. Null if they do not differ.
+  void (*upgrade_version_1)(NamedTensors& state) = nullptr;
 };
 
 const Recipe& paper_recipe();

@@ -235,7 +235,7 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
   }
   return {std::move(job),
           how,
-          {shape, std::move(tested.features), std::move(random_views), source},
+          {shape, tested.contents(), std::move(tested.features), std::move(random_views), source},
           std::move(thumbnails),
           std::move(near_copies),
           least_span};
@@ -321,6 +321,9 @@ Fold make_fold(const Workload& workload, const Settings& settings, const Progres
   fold.training = {workload.features, examples_on(Split::train), examples_on(Split::validation),
                    std::ssize(fold.classes)};
   fold.test = examples_on(Split::test);
+  std::ranges::copy_if(fold.test.rows, std::back_inserter(fold.unseen), [&](int32_t row) {
+    return fold.labels[row] == unlabelled && !workload.data.items[row].label.empty();
+  });
   fold.seed = settings.seed;
   require(fold.training.train.size() >= 2, "the data: training needs at least 2 samples, and this split leaves ",
           fold.training.train.size());

@@ -46,6 +46,7 @@ Preprocessing preprocessing_of(const Settings& settings, Precision precision, st
 struct Fold : Partition {
   TrainingSet training;
   Examples test;
+  std::vector<int32_t> unseen;  ///< The test samples of a class that the training side lacks.
   uint64_t seed = 0;
 };
 

@@ -75,4 +75,16 @@ std::vector<int32_t> knn_classify(const Tensor& points, std::span<const int32_t>
   return predicted;
 }
 
+std::vector<int32_t> Neighbours::indices() const {
+  std::vector<int32_t> rows(all.size());
+  std::ranges::transform(all, rows.begin(), &Neighbour::index);
+  return rows;
+}
+
+Tensor neighbourhood_means(const Tensor& values, const Tensor& points, int64_t count) {
+  if (count == 1) return values;
+  const Neighbours near = nearest_neighbours(points, points, count);
+  return mean(reshape(rows_of(values, near.indices()), {values.size(0), near.k, -1}), 1);
+}
+
 }  // namespace dren

@@ -18,6 +18,7 @@ struct Neighbours {
   std::vector<Neighbour> all;
 
   std::span<const Neighbour> of(int64_t query) const { return std::span(all).subspan(query * k, k); }
+  std::vector<int32_t> indices() const;
 };
 
 /// For each row of `queries`, the `k` nearest rows of `points`, or all of them if there are fewer. The search is exact,
@@ -32,5 +33,8 @@ Neighbours nearest_others(const Tensor& points, int64_t k);
 /// result.
 std::vector<int32_t> knn_classify(const Tensor& points, std::span<const int32_t> labels, const Tensor& queries,
                                   int64_t k = 3);
+
+/// Each row of `values` as the mean of itself and others, `count` in all: those whose rows in `points` are nearest.
+Tensor neighbourhood_means(const Tensor& values, const Tensor& points, int64_t count);
 
 }  // namespace dren

@@ -40,6 +40,17 @@ double accuracy(std::span<const int32_t> predicted, std::span<const int32_t> lab
   return labelled > 0 ? right / labelled : undefined;
 }
 
+double auroc(std::span<const float> higher, std::vector<float> lower) {
+  if (higher.empty() || lower.empty()) return undefined;
+  std::ranges::sort(lower);
+  double wins = 0;
+  for (const float value : higher) {
+    const auto ties = std::ranges::equal_range(lower, value);
+    wins += static_cast<double>(ties.begin() - lower.begin()) + static_cast<double>(ties.size()) / 2;
+  }
+  return wins / static_cast<double>(higher.size() * lower.size());
+}
+
 Trustworthiness trustworthiness(const Tensor& features, const Tensor& z, int64_t k, uint64_t seed) {
   require(features.rank() == 2 && z.rank() == 2 && features.size(0) == z.size(0), "trustworthiness: the features ",
           features.shape(), " and the map ", z.shape(), " are not matrices with a row for each point");

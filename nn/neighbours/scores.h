@@ -14,6 +14,10 @@ constexpr int64_t quadratic_limit = 5000;
 /// The share, from 0 to 1, of the labelled samples that are predicted right. NaN if there are none.
 double accuracy(std::span<const int32_t> predicted, std::span<const int32_t> labels);
 
+/// The area under the ROC curve: the chance that one of `higher` exceeds one of `lower`, with ties counting half. NaN
+/// if either is empty.
+double auroc(std::span<const float> higher, std::vector<float> lower);
+
 struct Trustworthiness {
   double value = 0;    ///< 1 at best, and about 0.5 for a random map. NaN for fewer than 3 points.
   int64_t points = 0;  ///< How many it was measured among.

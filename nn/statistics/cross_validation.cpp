@@ -21,6 +21,8 @@ struct Stack {
   Tensor weights;  ///< One for each candidate.
   Tensor biases;   ///< One for each class.
   float accuracy = NAN;
+  float skill = 0;
+  std::vector<int32_t> tested;  ///< The samples that it was fitted to.
 };
 
 Tensor log_counts(const std::vector<int64_t>& counts, Backend& backend) {
@@ -33,24 +35,34 @@ Tensor log_class_sizes(const std::vector<int32_t>& labels, int64_t classes, Back
   return log_counts(counts, backend);
 }
 
-/// Some of the samples whose class is in another fold too, so that a classifier which holds them out could be right.
+/// The samples whose class is in another fold too, so that a classifier which holds them out could be right.
 /// There are none unless they would span two classes.
-std::vector<int32_t> testable_samples(const ClassificationTask& task, uint64_t seed) {
+std::vector<int32_t> testable_samples(const ClassificationTask& task) {
   const int64_t classes = std::ssize(task.class_sizes);
   std::vector<std::set<int32_t>> folds_with(classes);
   for (size_t i = 0; i < task.labels.size(); ++i) folds_with[task.labels[i]].insert(task.folds.of[i]);
   if (std::ranges::count_if(folds_with, [](const auto& some) { return some.size() > 1; }) < 2) return {};
-  const std::vector<int32_t> testable =
-      rows_where(std::ssize(task.labels), [&](int32_t i) { return folds_with[task.labels[i]].size() > 1; });
-  const int64_t limit = std::clamp<int64_t>(most_scores / classes, 500, 8192);
-  return items_at(testable, sample_indices(std::ssize(testable), limit, seed));
+  return rows_where(std::ssize(task.labels), [&](int32_t i) { return folds_with[task.labels[i]].size() > 1; });
 }
 
-Stack fit_stack(const std::vector<Discriminants>& candidates, const ClassificationTask& task, uint64_t seed) {
+/// Cohen's kappa, or 0 unless it is more than two and a half standard errors.
+float skill_of(const std::vector<int32_t>& predicted, const std::vector<int32_t>& labels, int64_t classes) {
+  const auto count = static_cast<double>(labels.size());
+  std::vector<double> shares(classes);
+  for (const int32_t label : labels) shares[label] += 1 / count;
+  double chance = 0;
+  for (const int32_t guess : predicted) chance += shares[guess] / count;
+  const double gain = accuracy(predicted, labels) - chance;
+  return gain > 2.5 * std::sqrt(chance * (1 - chance) / count) ? static_cast<float>(gain / (1 - chance)) : 0;
+}
+
+Stack fit_stack(const std::vector<Discriminants>& candidates, const ClassificationTask& task,
+                const std::vector<int32_t>& testable, uint64_t seed) {
   Backend& backend = candidates.front().front().biases.backend();
   const int64_t classes = std::ssize(task.class_sizes);
   const int64_t count = std::ssize(task.inputs) * std::ssize(task.shrinkages);
-  const std::vector<int32_t> tested = testable_samples(task, seed);
+  const int64_t limit = std::clamp<int64_t>(most_scores / classes, 500, 8192);
+  const std::vector<int32_t> tested = items_at(testable, sample_indices(std::ssize(testable), limit, seed));
   if (tested.empty()) {
     // With no evidence, take the plainest candidate. Its scores grow with the number of columns, so divide by that.
     std::vector<float> weights(count);
@@ -93,8 +105,9 @@ Stack fit_stack(const std::vector<Discriminants>& candidates, const Classificati
   }
 
   const NoGrad no_grad;
+  const std::vector<int32_t> predicted = most_likely(logits(sample_priors));
   return {reshape(exp(log_weights), {count}) / spread, log_counts(task.class_sizes, backend) + biases,
-          static_cast<float>(accuracy(most_likely(logits(sample_priors)), labels))};
+          static_cast<float>(accuracy(predicted, labels)), skill_of(predicted, labels, classes), tested};
 }
 
 /// The candidates of one fold as one classifier.
@@ -116,6 +129,20 @@ LinearScores stacked(const std::vector<Discriminants>& candidates, int32_t fold,
   return total;
 }
 
+/// Each fold's classifier lacks one part in k of the evidence, so the final one has a right to be surer. Where all the
+/// error comes from having few samples, calibrated logits grow in proportion to their number; where none does, and so
+/// the classifier is no better on its own samples than on others, they do not grow at all.
+float gain_from_all_samples(const ClassificationTask& task, const LinearScores& of_all, const Stack& stack) {
+  if (stack.skill == 0 || stack.accuracy == 1) return 1;
+  std::set<std::pair<int32_t, int32_t>> groups;
+  for (size_t i = 0; i < task.labels.size(); ++i) groups.emplace(task.labels[i], task.groups[i]);
+  const double k =
+      std::clamp<double>(static_cast<double>(groups.size()) / task.class_sizes.size(), 2, task.folds.count);
+  const Tensor logits = stack_batches(stack.tested, [&](Rows samples) { return of_all(task.inputs.back()(samples)); });
+  const double own_error = 1 - accuracy(most_likely(logits), items_at(task.labels, stack.tested));
+  return static_cast<float>(1 + std::max(1 - own_error / (1 - stack.accuracy), 0.0) / (k - 1));
+}
+
 std::vector<int32_t> repeated(const std::vector<int32_t>& items, int64_t times) {
   std::vector<int32_t> all;
   for (int64_t time = 0; time < times; ++time) all.insert(all.end(), items.begin(), items.end());
@@ -134,11 +161,17 @@ CrossValidation cross_validate(const ClassificationTask& task, uint64_t seed, co
     candidates.push_back(fit_discriminants(x, repeated(task.labels, task.views), std::ssize(task.class_sizes),
                                            repeated(task.folds.of, task.views), task.folds.count + 1, task.shrinkages));
   }
-  const Stack stack = fit_stack(candidates, task, seed);
-  CrossValidation result = {.of_all = stacked(candidates, task.folds.count, stack), .accuracy = stack.accuracy};
-  for (int32_t fold = 0; fold < task.folds.count; ++fold) {
-    result.without_fold.push_back(stacked(candidates, fold, stack));
-  }
+  const std::vector<int32_t> testable = testable_samples(task);
+  Stack stack = fit_stack(candidates, task, testable, seed);
+  CrossValidation result = {.judge_of = std::vector<int32_t>(task.labels.size(), task.folds.count),
+                            .accuracy = stack.accuracy,
+                            .skill = stack.skill};
+  for (int32_t fold = 0; fold <= task.folds.count; ++fold)
+    result.classifiers.push_back(stacked(candidates, fold, stack));
+  result.gain = gain_from_all_samples(task, result.classifiers.back(), stack);
+  stack.weights = stack.weights * result.gain;
+  result.classifiers.back() = stacked(candidates, task.folds.count, stack);
+  for (const int32_t sample : testable) result.judge_of[sample] = task.folds.of[sample];
   progress.step(stage, parts, parts);
   return result;
 }

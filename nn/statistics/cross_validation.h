@@ -27,9 +27,13 @@ struct ClassificationTask {
 
 /// Linear classifiers of the last and widest input, whose scores are calibrated logits.
 struct CrossValidation {
-  Discriminants without_fold;
-  LinearScores of_all;
+  Discriminants classifiers;  ///< One without each fold, and last the one of all the samples.
+  /// For each sample, the classifier that has not seen it; or the last, if that one would not know its class at all.
+  std::vector<int32_t> judge_of;
   float accuracy = 0;  ///< On held-out samples. NaN if nothing could be held out.
+  /// How far that is above chance, from 0 to 1: Cohen's kappa, or 0 if luck could explain it.
+  float skill = 0;
+  float gain = 1;  ///< How much surer the last classifier is than the others, having learned from more.
 };
 
 /// Fits a discriminant for each input, shrinkage and fold, and stacks them (Wolpert, 1992): a sum with positive weights

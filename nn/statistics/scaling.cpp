@@ -1,6 +1,7 @@
 #include <dren/engine/ops.h>
 #include <dren/nn/statistics/scaling.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -30,6 +31,14 @@ Tensor orthonormal_rows(const Tensor& matrix) {
     for (double& value : row) value *= scale;
   }
   return Tensor::from({values.begin(), values.end()}, matrix.shape(), matrix.backend());
+}
+
+std::vector<std::vector<int32_t>> members_of(std::span<const int32_t> labels, int64_t classes) {
+  std::vector<std::vector<int32_t>> members(classes);
+  for (int32_t row = 0; row < std::ssize(labels); ++row) {
+    if (labels[row] >= 0) members[labels[row]].push_back(row);
+  }
+  return members;
 }
 
 }  // namespace
@@ -70,19 +79,47 @@ Moments column_moments(const Tensor& x) {
 }
 
 Tensor class_means(const OfRows& x, std::span<const int32_t> labels, int64_t classes) {
-  std::vector<std::vector<int32_t>> members(classes);
-  for (int32_t row = 0; row < std::ssize(labels); ++row) {
-    if (labels[row] >= 0) members[labels[row]].push_back(row);
-  }
   const Tensor first = x(first_rows(1));
   const Tensor zeros = Tensor::zeros(first.shape(), first.backend());
   std::vector<Tensor> means;
   means.reserve(classes);
-  for (const std::vector<int32_t>& rows : members) {
+  for (const std::vector<int32_t>& rows : members_of(labels, classes)) {
     means.push_back(
         sum_batches(zeros, rows, [&](Rows batch) { return sum(x(batch), 0) / static_cast<double>(rows.size()); }));
   }
   return concatenate(means, 0);
+}
+
+Tensor class_medians(const Tensor& x, std::span<const int32_t> labels, int64_t classes) {
+  const std::vector<float> values = x.values();
+  const int64_t width = x.size(1);
+  std::vector<float> medians;
+  for (std::vector<int32_t>& rows : members_of(labels, classes)) {
+    for (int64_t column = 0; column < width; ++column) {
+      const auto value = [&](int32_t row) { return values[row * width + column]; };
+      std::ranges::nth_element(rows, rows.begin() + std::ssize(rows) / 2, {}, value);
+      medians.push_back(rows.empty() ? 0 : value(rows[rows.size() / 2]));
+    }
+  }
+  return Tensor::from(medians, {classes, width}, x.backend());
+}
+
+Tensor whitening_within_classes(const Tensor& x, std::vector<int32_t> labels) {
+  for (int32_t& label : labels) ++label;
+  const Tensor means = class_means([&](Rows rows) { return rows_of(x, rows); }, labels, std::ranges::max(labels) + 1);
+  const Tensor residuals = x - rows_of(means, labels);
+  const Tensor identity = Tensor::identity(x.size(1), x.backend());
+  const Tensor covariance = matmul(residuals, residuals, Transposed::a) / at_least(sum(residuals * residuals), 1e-20F);
+  // Newton and Schulz's iteration for the inverse square root. The trace of about 1 keeps it within reach.
+  Tensor root = covariance + 0.1 / static_cast<double>(x.size(1)) * identity;
+  Tensor inverse_root = identity;
+  for (int step = 0; step < 15; ++step) {
+    const Tensor correction = (3 * identity - matmul(inverse_root, root)) / 2;
+    root = matmul(root, correction);
+    inverse_root = matmul(correction, inverse_root);
+  }
+  const Tensor whitened = matmul(x, inverse_root);
+  return inverse_root * sqrt(at_least(sum(x * x), 1e-20F) / at_least(sum(whitened * whitened), 1e-20F));
 }
 
 // Subspace iteration from a random start (Halko, Martinsson and Tropp, 2011).

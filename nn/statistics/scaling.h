@@ -39,6 +39,14 @@ Moments column_moments(const Tensor& x);
 /// The mean of the rows of `x` in each class, which is zero if it has none. Unlabelled rows are left out.
 Tensor class_means(const OfRows& x, std::span<const int32_t> labels, int64_t classes);
 
+/// The median of each column in each class, likewise.
+Tensor class_medians(const Tensor& x, std::span<const int32_t> labels, int64_t classes);
+
+/// A square matrix W for which x W is uncorrelated within classes, and varies as much as the centred `x` does in all.
+/// The covariance is shrunk a little, so that directions without variance are not blown up. Unlabelled rows are one
+/// class.
+Tensor whitening_within_classes(const Tensor& x, std::vector<int32_t> labels);
+
 /// Nearly the `count` directions in which the centred rows of `x` vary most, as orthonormal columns, the strongest
 /// first. Columns beyond the rank of `x` are zero.
 Tensor principal_axes(const Tensor& x, int64_t count, uint64_t seed);

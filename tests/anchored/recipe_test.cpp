@@ -44,7 +44,8 @@ struct Clusters {
     return accuracy(most_likely(placed(trained, test).probabilities), test.labels);
   }
   double map_accuracy(const TrainedHead& trained) const {
-    return accuracy(knn_classify(placed(trained, train).z, train.labels, placed(trained, test).z), test.labels);
+    return accuracy(knn_classify(trained.place_held_out(train.rows).z, train.labels, placed(trained, test).z),
+                    test.labels);
   }
   double trust(const TrainedHead& trained) const {
     return trustworthiness(rows_of(table, test.rows), placed(trained, test).z).value;
@@ -142,7 +143,7 @@ TEST(Anchored, TinySetsWork) {
       EXPECT_EQ(data.gate_accuracy(trained), 1) << classes << " classes in " << count;
     }
     const FeatureSet features(data.table);
-    EXPECT_TRUE(std::isfinite(sum(Novelty::fit(features, data.train, 0, cpu())(data.table, {})).item()));
+    EXPECT_TRUE(std::isfinite(sum(Novelty::fit(features, {data.train}, 0, cpu()).novelty(data.table, {})).item()));
     EXPECT_EQ(rank_suspects(features, data.train, classes, 0, cpu()).size(), count);
   }
 }
@@ -203,7 +204,8 @@ TEST(Novelty, IsHigherForAWithheldClassAndSurvivesSaving) {
     if (row % 4 != 0) known = std::move(known) + Examples{{row}, {row % 4}, {row}};
   }
   const FeatureSet features(data.table);
-  const Novelty novelty(Novelty::fit(features, known, 0, cpu()).state(), features.shape(), cpu());
+  const std::vector<float> sure(known.size(), 1);
+  const Novelty novelty(Novelty::fit(features, {known, sure, sure}, 0, cpu()).novelty.state(), features.shape(), cpu());
   const Tensor queries = features.pooled(data.test.rows);
   const Tensor by_class = reshape(novelty(queries, {}), {-1, 4});
   EXPECT_GT((-max(-by_class, 0)).values()[0], max(reshape(slice(by_class, 1, 1, 4), {-1}), 0).item());

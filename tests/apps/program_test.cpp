@@ -113,10 +113,26 @@ TEST_F(Program, ReproducesARunWithKnnAndEmbed) {
   ASSERT_EQ(placed.size(), images + 2);
   EXPECT_EQ(placed[1], placed[10]);
   for (int row = 1; row <= images; ++row) {
-    std::vector<std::string> expected(trained[row].begin(), trained[row].end() - 2);
+    std::vector<std::string> expected = trained[row];
+    expected.erase(expected.begin() + 6, expected.begin() + 8);  // The label and the split.
     expected[0] = "data/" + expected[0];
     EXPECT_EQ(placed[row + 1], expected);
   }
+}
+
+TEST_F(Program, EmbedEndsWithTheUnknownShareTheAccuracyAndTheClassesThatTheModelLacks) {
+  output_of(train + "--out run");
+  write_textures(folder / "next", {.classes = classes + 1, .images_per_class = 4, .size = 48, .seed = 1});
+  const std::string lacking = texture_names()[classes];
+  const std::string notes = shell("dren embed run next --out next.html").errors;
+  for (const std::string& part : {std::string("Unknown: "), std::string("Of the 12 that"), lacking + " (4, "})
+    EXPECT_THAT(notes, HasSubstr(part));
+  EXPECT_THAT(read_file(folder / "next.html"), HasSubstr(",\"" + lacking + "\"]"));
+}
+
+TEST_F(Program, SaysInTheFigureWhenTheScoreRestsOnAHandful) {
+  EXPECT_THAT(output_of(train + "--out run"), HasSubstr("rests on a handful of images"));
+  EXPECT_THAT(read_file(out / "map.svg"), HasSubstr("rests on a handful of images"));
 }
 
 TEST_F(Program, EmbedsIntoEachFormat) {

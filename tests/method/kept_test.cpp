@@ -40,6 +40,7 @@ TEST(KeptRuns, OfTablesGiveTheirOwnRowsAndScoresAgainEvenOnceSavedAnew) {
     released.save(folder / "again");
     for (const Model& model : {released, Model::load(folder / "again")}) {
       const Predictions found = model.predict_all(open_dataset(kept / "table.csv"));
+      EXPECT_TRUE(found.unknown.empty());
       const std::vector<float> z = found.z.values();
       CsvReader rows(read_file(kept / name / "embedding.csv"));
       std::vector<std::string> cells;

@@ -66,18 +66,21 @@ TEST_F(Models, AgreeAcrossPrecisions) {
             run.predictions.labels);
 }
 
-TEST_F(Models, WithPretrainedWeightsFindAnImageUnlikeTheTrainingSetNovel) {
+TEST_F(Models, WithPretrainedWeightsFindNoiseAndABlankFrameUnknown) {
   const fs::path pretrained = pretrained_path("resnet18.tv_in1k");
   if (!fs::exists(pretrained)) GTEST_SKIP() << pretrained << " is absent";
-  const dren::Run run = train({{"recipe", "anchored"}, {"weights", pretrained}, {"size", "64"}});
-  Image noise = Image::black(64, 64);
+  write_textures(data, {.classes = classes, .images_per_class = 30, .size = 64});
+  std::vector<Image> strange(2, Image::black(64, 64));
   Random random({0});
-  for (uint8_t& value : noise.rgb) value = 255 * random.below(2);
-  std::vector<float> usual;
-  usual.reserve(run.fold.test.size());
-  for (const int64_t item : run.fold.test.rows) usual.push_back(run.predictions.novelty[item]);
-  std::ranges::sort(usual);
-  EXPECT_GT(run.model.predict(noise).novelty, usual[usual.size() / 2]);
+  for (uint8_t& value : strange[0].rgb) value = 255 * random.below(2);
+  std::ranges::fill(strange[1].rgb, 255);
+  for (const char* recipe : {"anchored", "paper"}) {
+    const dren::Run run = train({{"recipe", recipe}, {"weights", pretrained}, {"size", "64"}});
+    const Predictions found = run.model.predict_all(strange);
+    EXPECT_THAT(found.novelty, Each(Gt(std::ranges::max(items_at(run.predictions.novelty, run.fold.test.rows)))));
+    EXPECT_THAT(found.unknown, Each(1));
+    EXPECT_LE(run.test.unknown, 0.17);
+  }
 }
 
 TEST_F(Models, OweNothingToTheLabelsOfAGivenTestSet) {

@@ -10,12 +10,13 @@ namespace dren {
 namespace {
 
 constexpr int64_t most_components = 64;
+constexpr int64_t hidden_width = 64;
 constexpr float anchor_rate_ratio = 20;  ///< Anchors have the whole map to cross, where weights move a little.
 
-constexpr int64_t jitter_count = 4096;
-
 /// With no anchors to start from, the network has to find the whole layout, which takes longer.
-int64_t default_steps(int64_t anchors) { return anchors == 1 ? 2000 : std::clamp<int64_t>(5 * anchors, 600, 5000); }
+int64_t default_steps(int64_t anchors, int64_t samples) {
+  return anchors == 1 ? std::clamp<int64_t>(samples / 2, 1000, 3000) : std::clamp<int64_t>(5 * anchors, 600, 3000);
+}
 
 /// One cycle (Smith and Topin, 2019): up to the full rate in the first tenth of training, then down to nothing.
 float one_cycle(float done) { return std::min(done / 0.1F, (1 - done) / 0.9F); }
@@ -27,91 +28,82 @@ AnchorMap::AnchorMap(const Scope& scope, int64_t width, int64_t anchors, int64_t
       centre_(scope.buffer("centre", {width}, all_equal_to(0))),
       axes_(scope.buffer("axes", {width, std::min(most_components, width)}, all_equal_to(0))),
       anchors_(scope.parameter("anchors", {anchors, dim}, uniform_within(0.1F))),
-      offsets_(scope / "offsets", axes_.size(1), anchors * dim, {128, 64}) {}
+      hidden_(scope / "offsets", axes_.size(1), hidden_width, {128}),
+      shared_offset_(scope / "shared_offset", hidden_width, dim),
+      own_offsets_(scope.parameter("own_offsets", {anchors, hidden_width + 1, dim}, all_equal_to(0))) {}
+
+void AnchorMap::upgrade_version_1(NamedTensors& state) {
+  // One last layer gave the offsets beside all the anchors.
+  const Shape shape = find_matrix(state, "anchors").shape();
+  const Tensor layer = concatenate({find_tensor(state, "offsets.2.weight", {hidden_width, shape.count()}),
+                                    reshape(find_tensor(state, "offsets.2.bias", {shape.count()}), {1, -1})},
+                                   0);
+  state["own_offsets"] = permute(reshape(layer, {-1, shape[0], shape[1]}), {1, 0, 2});
+  state["shared_offset.weight"] = Tensor::zeros({hidden_width, shape[1]});
+  state["shared_offset.bias"] = Tensor::zeros({shape[1]});
+}
 
 Tensor AnchorMap::components(const Tensor& features) const { return matmul(features - centre_, axes_); }
 
-Tensor AnchorMap::places(const Tensor& components) const {
-  return anchors_ + reshape(offsets_(components), {-1, anchors_.size(0), anchors_.size(1)});
+Tensor AnchorMap::operator()(const Tensor& components, const Tensor& anchor_of) const {
+  const int64_t count = components.size(0);
+  const Tensor hidden = relu(hidden_(components));
+  const Tensor with_one = reshape(concatenate({hidden, Tensor::full({count, 1}, 1, backend())}, 1), {count, -1, 1});
+  return take_rows(anchors_, anchor_of) + shared_offset_(hidden) +
+         sum(with_one * take_rows(own_offsets_, anchor_of), 1);
 }
 
-Tensor AnchorMap::logits(const Tensor& z) const { return -4 * log(1 + squared_distances(z, anchors_)); }
-
-Tensor AnchorMap::operator()(const Tensor& features, const Tensor& anchor_of) const {
-  return pick(places(components(features)), anchor_of);
-}
-
-Tensor AnchorMap::start_from(const Samples& samples, uint64_t seed) const {
+void AnchorMap::start_from(const Samples& samples, uint64_t seed) const {
   const NoGrad no_grad;
   const Tensor typical =
-      samples.features(sample_indices(std::ssize(samples.labels), rows_for_statistics, seed)).to(backend());
-  const Moments moments = column_moments(typical);
-  centre_.assign(moments.mean);
+      samples.features(sample_indices(std::ssize(samples.anchors), rows_for_statistics, seed)).to(backend());
+  centre_.assign(column_moments(typical).mean);
   axes_.assign(principal_axes(typical - centre_, axes_.size(1), seed));
-  const Tensor variances = column_moments(components(typical)).variance;
-  const Tensor unit = at_least(max(variances, 0), 1e-30F);
-  axes_.assign(axes_ / sqrt(unit));
+  axes_.assign(axes_ / sqrt(at_least(max(column_moments(components(typical)).variance, 0), 1e-30F)));
 
   // Each anchor starts where the first components put its class, so the map's overall layout is the data's.
-  const Tensor means = components(class_means(samples.features, samples.labels, anchors_.size(0)).to(backend()));
-  const int64_t dim = anchors_.size(1);
+  const Tensor means = components(class_means(samples.features, samples.anchors, anchors()).to(backend()));
   const Tensor padded = concatenate({means, Tensor::zeros(anchors_.shape(), backend())}, 1);
-  if (anchors_.size(0) > 1) anchors_.assign(anchors_ + 5 * slice(padded, 1, 0, dim));
-
-  // Samples differ by more than the components show. Noise of about that size keeps the network from learning the
-  // training samples by heart, and vanishes for a narrow table, whose components show all.
-  const float unseen = (relu(sum(moments.variance) - sum(variances)) / unit).item();
-  Random random({seed});
-  return Tensor::normal({jitter_count, axes_.size(1)}, std::min(std::sqrt(unseen / most_components), 0.2F), random,
-                        backend());
+  anchors_.assign(anchors_ + 5 * samples.skill * slice(padded, 1, 0, anchors_.size(1)));
 }
 
 std::vector<Epoch> AnchorMap::fit(const Samples& samples, const Settings& settings, const Progress& progress) const {
   const auto seed = static_cast<uint64_t>(settings.seed);
-  const Tensor jitters = start_from(samples, seed);
-  const int64_t count = std::ssize(samples.labels);
+  start_from(samples, seed);
+  const int64_t count = std::ssize(samples.anchors);
   note_lowered_perplexity(settings, count, progress);
   const Tensor inputs =
       stack_batches(first_rows(count), [&](Rows rows) { return components(samples.features(rows).to(backend())); });
-  const double lambda = anchors_.size(0) > 1 ? settings.lambda : 1;
-  const Divergence divergence = divergence_of(settings);
-  const int64_t size = std::min(settings.batch, count);
-  const int64_t batches = ceil_div(count, size);
-  const int64_t epochs = settings.epochs > 0 ? settings.epochs : ceil_div(default_steps(anchors_.size(0)), batches);
-  const float decay = 300.0F / std::max<int64_t>(epochs * batches, 600);  // The same in all, however long the run.
-  const auto rate = static_cast<float>(settings.rate);
-  Adam adam({{offsets_.parameters(), rate, decay}, {{{"anchors", anchors_}}, anchor_rate_ratio * rate}});
 
-  ShuffledBatches order(count, size, seed);
-  Random random({seed});
-  const int64_t ranks = std::ssize(samples.choices) / count;
+  ShuffledBatches batches(count, ceil_div(count, ceil_div(count, settings.batch)), seed);  // The last is no stub.
   const auto read = [&](int64_t epoch, int64_t step) -> Batch {
-    const Rows rows = order.rows(epoch, step);
-    std::vector<int32_t> choice, other_choice, other_label, jitter;
-    for (const int32_t i : rows) {
-      choice.push_back(samples.choices[i * ranks]);
-      other_choice.push_back(samples.choices[i * ranks + random.below(ranks)]);
-      other_label.push_back(samples.labels[i] == unlabelled ? unlabelled : other_choice.back());
-      jitter.push_back(random.below(jitter_count));
-    }
-    return {samples.features(rows),   index_tensor(rows),
-            index_tensor(jitter),     index_tensor(items_at(samples.labels, rows)),
-            index_tensor(choice),     index_tensor(other_choice),
-            index_tensor(other_label)};
+    const Rows rows = batches.rows(epoch, step);
+    return {index_tensor(rows), index_tensor(items_at(samples.anchors, rows))};
   };
+  const double lambda = settings.lambda;
+  const Divergence divergence = divergence_of(settings);
   const auto loss = [&](const Batch& batch) -> Loss {
-    const Tensor everywhere = places(take_rows(inputs, batch[1]) + take_rows(jitters, batch[2]));
-    const Tensor z = pick(everywhere, batch[4]);
-    // A new sample may go to a class that this one nearly went to, and must then land among that class.
-    const Tensor elsewhere = pick(everywhere, batch[5]);
-    const Tensor ce = cross_entropy(logits(z), batch[3]) + cross_entropy(logits(elsewhere), batch[6]);
-    const Tensor apart =
-        divergence(gaussian_affinities(batch[0], settings.perplexity), student_t_affinities(z, settings.nu));
+    const Tensor x = take_rows(inputs, batch[0]);
+    const Tensor z = (*this)(x, batch[1]);
+    const Tensor apart = divergence(gaussian_affinities(x, settings.perplexity), student_t_affinities(z, settings.nu));
+    if (anchors() == 1) return {.total = apart, .divergence = apart};
+    // The nearer an anchor, the higher its logit. It draws its samples in only as hard as the gate's skill earns.
+    const Tensor logits = -4 * log(1 + squared_distances(z, anchors_));
+    const Tensor ce = samples.skill * samples.skill * cross_entropy(logits, batch[1]);
     return {(1 - lambda) * ce + lambda * apart, ce, apart};
   };
+
+  const int64_t epochs =
+      settings.epochs > 0 ? settings.epochs : ceil_div(default_steps(anchors(), count), batches.steps());
+  const float decay =
+      100.0F / std::max<int64_t>(epochs * batches.steps(), 600);  // The same in all, however long the run.
+  const auto rate = static_cast<float>(settings.rate);
+  NamedTensors network = parameters();
+  network.erase("anchors");
+  Adam adam({{network, rate, decay}, {{{"anchors", anchors_}}, anchor_rate_ratio * rate}});
   return run_training({.modules = {{"map", *this}},
                        .epochs = epochs,
-                       .steps = batches,
+                       .steps = batches.steps(),
                        .batch = read,
                        .loss = loss,
                        .schedule = one_cycle,

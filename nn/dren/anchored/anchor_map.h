@@ -5,37 +5,38 @@
 
 namespace dren {
 
-/// Draws a sample beside one of several anchors: z = a_c + o_c(x). The anchors a_c are learned points, and one small
+/// Draws a sample beside the anchor of its class: z = a_c + o_c(x). The anchors a_c are learned points, and one small
 /// network gives the offsets o_c from the principal components of x. With a single anchor this is parametric t-SNE.
 class AnchorMap : public Module {
  public:
   /// What the map learns from: a row for each sample.
   struct Samples {
-    OfRows features;              ///< Those that P is taken from, on the host.
-    std::vector<int32_t> labels;  ///< An anchor, or `unlabelled`.
-    /// The anchors that the gate likes best, the same number for each sample, starting with its choice.
-    std::vector<int32_t> choices;
+    OfRows features;               ///< On the host.
+    std::vector<int32_t> anchors;  ///< As a gate that had not seen the sample chose.
+    float skill = 0;               ///< That gate's: see CrossValidation.
   };
 
   AnchorMap(const Scope& scope, int64_t width, int64_t anchors, int64_t dim);
+  static void upgrade_version_1(NamedTensors& state);
+
+  int64_t anchors() const { return anchors_.size(0); }
 
   std::vector<Epoch> fit(const Samples& samples, const Settings& settings, const Progress& progress) const;
 
-  /// N x d: each row of `features` beside the anchor whose index `anchor_of` holds.
-  Tensor operator()(const Tensor& features, const Tensor& anchor_of) const;
+  Tensor components(const Tensor& features) const;
+  /// N x d: each row of `components` beside the anchor whose index `anchor_of` holds.
+  Tensor operator()(const Tensor& components, const Tensor& anchor_of) const;
 
  private:
-  /// Sets the components and the anchors, and returns rows of noise to add to the components in training.
-  Tensor start_from(const Samples& samples, uint64_t seed) const;
-  Tensor components(const Tensor& features) const;
-  /// N x anchors x d: each sample's place beside each anchor.
-  Tensor places(const Tensor& components) const;
-  /// N x anchors: the nearer an anchor, the higher.
-  Tensor logits(const Tensor& z) const;
+  void start_from(const Samples& samples, uint64_t seed) const;
 
   Tensor centre_, axes_;
   Tensor anchors_;
-  Encoder offsets_;
+  Encoder hidden_;
+  /// An offset is linear in the hidden layer. One part is shared, so that a class of a few samples needs to learn
+  /// little.
+  Linear shared_offset_;
+  Tensor own_offsets_;  ///< anchors x (hidden + 1) x d, the bias last.
 };
 
 }  // namespace dren

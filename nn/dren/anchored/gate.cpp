@@ -40,7 +40,8 @@ void Gate::fit_inputs(const FeatureSet& features, const Examples& examples, uint
   standardise_random_.fit([&](Rows rows) { return random_features(rows_of(x, rows)); }, first_rows(x.size(0)));
 }
 
-float Gate::fit(const FeatureSet& features, const Examples& labelled, uint64_t seed, const Progress& progress) const {
+Gate::HeldOutResults Gate::fit(const FeatureSet& features, const Examples& labelled, uint64_t seed,
+                               const Progress& progress) const {
   const int64_t classes = classify_.bias.count();
   const Examples examples = labelled.sample(rows_to_fit(classify_.weight.size(0) * features.views()), seed);
   fit_inputs(features, examples, seed);
@@ -55,18 +56,30 @@ float Gate::fit(const FeatureSet& features, const Examples& labelled, uint64_t s
     for (const auto& [view, rows] : rows_by_view) parts.push_back(features.pooled(rows, view));
     return (parts.size() == 1 ? parts.front() : concatenate(parts, 0)).to(backend());
   };
-  const CrossValidation fitted = cross_validate({.inputs = {[&](Rows at) { return standardise_(pooled(at)); },
-                                                            [&](Rows at) { return with_random_features(pooled(at)); }},
-                                                 .shrinkages = {0.15F, 0.6F, 2.5F, 10},
-                                                 .views = features.views(),
-                                                 .labels = examples.labels,
-                                                 .groups = examples.groups,
-                                                 .folds = deal_folds(examples, seed),
-                                                 .class_sizes = labelled.class_sizes(classes)},
-                                                seed, progress);
-  classify_.weight.assign(transpose(reshape(fitted.of_all.weights, {classes, -1})));
-  classify_.bias.assign(reshape(fitted.of_all.biases, {classes}));
-  return fitted.accuracy;
+  const auto validated = [&](const Examples& grouped) {
+    return cross_validate({.inputs = {[&](Rows at) { return standardise_(pooled(at)); },
+                                      [&](Rows at) { return with_random_features(pooled(at)); }},
+                           .shrinkages = {0.15F, 0.6F, 2.5F, 10},
+                           .views = features.views(),
+                           .labels = grouped.labels,
+                           .groups = held_out_units(grouped),
+                           .folds = deal_folds(grouped, seed),
+                           .class_sizes = labelled.class_sizes(classes)},
+                          seed, progress);
+  };
+  const CrossValidation by_group = validated(examples);
+  classify_.weight.assign(transpose(reshape(by_group.classifiers.back().weights, {classes, -1})));
+  classify_.bias.assign(reshape(by_group.classifiers.back().biases, {classes}));
+
+  const OfRows input = [*this, features](Rows rows) {
+    return with_random_features(features.pooled(rows).to(backend()));
+  };
+  const OfRows logits = held_out_logits(by_group, examples, input);
+  HeldOutResults results = {
+      [logits, gain = by_group.gain](Rows rows) { return gain * logits(rows); }, {}, by_group.accuracy, by_group.skill};
+  results.by_sample =
+      examples.has_large_groups() ? held_out_logits(validated(examples.ungrouped()), examples, input) : logits;
+  return results;
 }
 
 }  // namespace dren

@@ -14,8 +14,18 @@ class Gate : public Module {
  public:
   Gate(const Scope& scope, const FeatureShape& shape, int64_t classes);
 
-  /// Learns from every held view of `labelled`. Returns the cross-validated accuracy, or NaN if there is none.
-  float fit(const FeatureSet& features, const Examples& labelled, uint64_t seed, const Progress& progress) const;
+  /// What cross-validation showed.
+  struct HeldOutResults {
+    /// The logits of any rows of the features, from a gate that had seen nothing of their group but is as sure as the
+    /// final one; and from one that had only not seen the row itself.
+    OfRows by_group, by_sample;
+    float accuracy = NAN;
+    float skill = 0;  ///< See CrossValidation.
+  };
+
+  /// Learns from every held view of `labelled`.
+  HeldOutResults fit(const FeatureSet& features, const Examples& labelled, uint64_t seed,
+                     const Progress& progress) const;
 
   /// Calibrated logits, N x classes.
   Tensor operator()(const Tensor& pooled) const { return classify_(with_random_features(pooled)); }

@@ -2,7 +2,9 @@
 
 #include <dren/engine/ops.h>
 #include <dren/nn/dren/anchored/anchor_map.h>
+#include <dren/nn/dren/anchored/cores.h>
 #include <dren/nn/dren/anchored/gate.h>
+#include <dren/nn/dren/anchored/landmarks.h>
 #include <dren/nn/statistics/sampling.h>
 
 #include <algorithm>
@@ -11,68 +13,47 @@
 namespace dren {
 namespace {
 
-constexpr int64_t choices_taught = 3;
 constexpr int64_t most_map_rows = 50000;
+constexpr int64_t most_landmarks = 4096;
 
-class AnchoredHead : public Head {
- public:
-  AnchoredHead(const Scope& scope, const FeatureShape& shape, int64_t classes, const Settings& settings)
-      : tensors_(scope),
-        shape_(shape),
-        // At lambda = 1 the labels have no say in the map.
-        anchors_(settings.lambda < 1 ? std::max<int64_t>(classes, 1) : 1),
-        map_(scope / "map", shape.embedding, anchors_, settings.dim) {
-    if (classes > 0) gate_.emplace(scope / "gate", shape, classes);
-  }
-
-  TrainedHead fit(const TrainingSet& data, const Settings& settings, const Progress& progress) const {
-    const Examples all = data.train + data.validation;
-    const Examples labelled = all.with_labels();
-    const float accuracy = gate_ ? gate_->fit(data.features, labelled, settings.seed, progress) : NAN;
-
-    const int64_t limit = std::min(most_map_rows, rows_to_fit(shape_.embedding));
-    const Examples drawn = labelled.sample(limit, settings.seed) + all.without_labels().sample(limit, settings.seed);
-    return {.history = map_.fit(samples_from(data.features, drawn), settings, progress),
-            .validation_accuracy = accuracy};
-  }
+/// A model of version 1 has neither landmarks nor cores, and one that does not show classes has no cores.
+struct AnchoredHead : Head {
+  AnchoredHead(FeatureShape shape, std::optional<Gate> gate, AnchorMap map)
+      : shape(std::move(shape)), gate(std::move(gate)), map(std::move(map)) {}
 
   Placement operator()(const Features& features) const override {
     const NoGrad no_grad;
-    const Tensor logits = gate_ ? (*gate_)(features.pooled) : Tensor();
-    return {map_(embedding_of(features.pooled, shape_), anchor_of(logits, features.pooled.size(0))),
-            gate_ ? softmax(logits) : Tensor()};
+    return place(embedding_of(features.pooled, shape), gate ? (*gate)(features.pooled) : Tensor());
   }
 
-  NamedTensors state() const override { return tensors_.state(); }
-
- private:
-  Tensor anchor_of(const Tensor& logits, int64_t count) const {
-    if (anchors_ == 1) return Tensor::from_indices(std::vector<int32_t>(count), {count}, map_.backend());
-    return top_k(logits, 1).viewed_as({count});
+  /// `logits` are absent if there are no classes.
+  Placement place(const Tensor& embeddings, const Tensor& logits) const {
+    const Tensor z =
+        draw(embeddings, map.anchors() > 1 ? most_likely(logits) : std::vector<int32_t>(embeddings.size(0)));
+    Placement placed = cores ? (*cores)(z, logits) : Placement{z};
+    if (logits.defined()) placed.probabilities = softmax(logits);
+    return placed;
   }
 
-  AnchorMap::Samples samples_from(const FeatureSet& features, const Examples& examples) const {
-    const NoGrad no_grad;
-    const auto read = [&](Rows at) { return features.embeddings(items_at(examples.rows, at)); };
-    AnchorMap::Samples samples = {read, examples.labels, {}};
-    if (anchors_ == 1) {
-      std::ranges::fill(samples.labels, unlabelled);
-      samples.choices.resize(examples.size());
-      return samples;
-    }
-    for_each_batch(examples.rows, 256, [&](Rows rows) {
-      const Tensor logits = (*gate_)(features.pooled(rows).to(map_.backend()));
-      const std::vector<int32_t> best = top_k(logits, std::min(choices_taught, anchors_)).indices();
-      samples.choices.insert(samples.choices.end(), best.begin(), best.end());
-    });
-    return samples;
+  Tensor draw(const Tensor& embeddings, const std::vector<int32_t>& anchors) const {
+    const Tensor components = map.components(embeddings);
+    const Tensor z = map(components, index_tensor(anchors, map.backend()));
+    return landmarks ? (*landmarks)(components, anchors, z) : z;
   }
 
-  Module tensors_;
-  FeatureShape shape_;
-  int64_t anchors_;
-  AnchorMap map_;
-  std::optional<Gate> gate_;
+  NamedTensors state() const override {
+    NamedTensors state = with_prefix("map", map.state());
+    if (gate) state.merge(with_prefix("gate", gate->state()));
+    if (landmarks) state.merge(with_prefix("landmarks", landmarks->state()));
+    if (cores) state.merge(with_prefix("cores", cores->state()));
+    return state;
+  }
+
+  FeatureShape shape;
+  std::optional<Gate> gate;
+  AnchorMap map;
+  std::optional<Landmarks> landmarks;
+  std::optional<Cores> cores;
 };
 
 std::optional<Settings> defaults(const SettingsText& /*given*/) { return Settings(); }
@@ -82,17 +63,79 @@ RecipeInput input(const Settings& settings) {
   return {.request = {.earlier_blocks = true}, .views = settings.views == Settings::fresh_views ? 4 : settings.views};
 }
 
+/// Fits the parts of `head` that follow the map's network, from the `drawn` examples and their `anchors`.
+void fit_landmarks_and_cores(AnchoredHead& head, const FeatureSet& features, const Examples& drawn,
+                             const std::vector<int32_t>& anchors, float skill, uint64_t seed) {
+  const NoGrad no_grad;
+  Backend& backend = head.map.backend();
+  const OfRows embeddings = [&](Rows at) { return features.embeddings(items_at(drawn.rows, at)).to(backend); };
+  const std::vector<int32_t> guides = sample_indices(drawn.size(), most_landmarks, seed);
+  if (std::ssize(guides) >= Landmarks::fewest) {
+    const Tensor components = stack_batches(guides, [&](Rows at) { return head.map.components(embeddings(at)); });
+    const std::vector<int32_t> own = items_at(anchors, guides);
+    head.landmarks.emplace(components, head.map(components, index_tensor(own, backend)), own,
+                           features.samples_per_reference());
+  }
+  if (head.map.anchors() == 1) return;
+  const Tensor z = stack_batches(first_rows(drawn.size()),
+                                 [&](Rows at) { return head.draw(embeddings(at), items_at(anchors, at)); });
+  head.cores.emplace(Scope::random(seed, backend), head.map.anchors(), z.size(1)).fit(z, anchors, skill);
+}
+
 TrainedHead train(const TrainingSet& data, const Settings& settings, Backend& backend, const Progress& progress) {
-  const auto head = std::make_shared<AnchoredHead>(Scope::random(settings.seed, backend), data.features.shape(),
-                                                   data.classes, settings);
-  TrainedHead trained = head->fit(data, settings, progress);
-  trained.head = head;
+  const FeatureSet& features = data.features;
+  const auto seed = static_cast<uint64_t>(settings.seed);
+  const Scope scope = Scope::random(seed, backend);
+  const Examples all = data.train + data.validation;
+  std::optional<Gate> gate;
+  Gate::HeldOutResults held_out;
+  if (data.classes > 0) {
+    held_out =
+        gate.emplace(scope / "gate", features.shape(), data.classes).fit(features, all.with_labels(), seed, progress);
+  }
+
+  // Labels shape the map unless lambda gives them no say, or they have not been shown to say anything of the features.
+  const bool shows_classes = settings.lambda < 1 && held_out.skill > 0;
+  const int64_t limit = std::min(most_map_rows, rows_to_fit(features.shape().embedding));
+  const Examples drawn = shows_classes
+                             ? all.with_labels().sample(limit, seed) + all.without_labels().sample(limit, seed)
+                             : all.at(sample_indices(all.size(), limit, seed));
+  AnchorMap::Samples samples = {.features = [&](Rows at) { return features.embeddings(items_at(drawn.rows, at)); }};
+  if (shows_classes) {
+    for_each_batch(drawn.rows, 256, [&](Rows rows) { append(samples.anchors, most_likely(held_out.by_sample(rows))); });
+    samples.skill = held_out.skill;
+  }
+  samples.anchors.resize(drawn.size());
+
+  const auto head = std::make_shared<AnchoredHead>(
+      features.shape(), gate,
+      AnchorMap(scope / "map", features.shape().embedding, shows_classes ? data.classes : 1, settings.dim));
+  TrainedHead trained = {head, head->map.fit(samples, settings, progress), held_out.accuracy};
+  fit_landmarks_and_cores(*head, features, drawn, samples.anchors, held_out.skill, seed);
+  trained.place_held_out = [head, features, logits = held_out.by_sample, &backend](Rows rows) {
+    const NoGrad no_grad;
+    return head->place(features.embeddings(rows).to(backend), logits ? logits(rows) : Tensor());
+  };
+  trained.logits_without_group = held_out.by_group;
   return trained;
 }
 
 std::shared_ptr<const Head> load(const NamedTensors& state, const FeatureShape& shape, int64_t classes,
                                  const Settings& settings, Backend& backend) {
-  return std::make_shared<AnchoredHead>(Scope::saved(state, backend), shape, classes, settings);
+  const Scope scope = Scope::saved(state, backend);
+  const bool has_one_anchor = state.contains("map.anchors") && state.at("map.anchors").count() == settings.dim;
+  const auto head = std::make_shared<AnchoredHead>(
+      shape, classes > 0 ? std::optional(Gate(scope / "gate", shape, classes)) : std::nullopt,
+      AnchorMap(scope / "map", shape.embedding, has_one_anchor ? 1 : classes, settings.dim));
+  if (state.contains("landmarks.places")) head->landmarks.emplace(without_prefix("landmarks", state), backend);
+  if (state.contains("cores.cores")) head->cores.emplace(scope / "cores", classes, settings.dim);
+  return head;
+}
+
+void upgrade_version_1(NamedTensors& state) {
+  NamedTensors map = without_prefix("map", state);
+  AnchorMap::upgrade_version_1(map);
+  state.merge(with_prefix("map", map));
 }
 
 }  // namespace
@@ -105,7 +148,8 @@ const Recipe& anchored_recipe() {
                                 .defaults = defaults,
                                 .input = input,
                                 .train = train,
-                                .load = load};
+                                .load = load,
+                                .upgrade_version_1 = upgrade_version_1};
   return recipe;
 }
 

@@ -24,6 +24,11 @@ Json test_json(const Run& run) {
                           {"predicted", run.model.class_name(confusion.predicted)},
                           {"count", confusion.count}});
   }
+  Json classes = Json::array();
+  for (int32_t label = 0; const auto& [samples, precision, recall] : test.classes) {
+    classes.push_back(
+        {{"label", run.model.class_name(label++)}, {"samples", samples}, {"precision", precision}, {"recall", recall}});
+  }
   return {{"samples", test.samples},
           {"labelled", test.labelled},
           {"accuracy", test.accuracy},
@@ -33,7 +38,11 @@ Json test_json(const Run& run) {
           {"calibration_error", test.calibration_error},
           {"trustworthiness", test.trustworthiness.value},
           {"trustworthiness_points", test.trustworthiness.points},
-          {"most_confused", confusions}};
+          {"most_confused", confusions},
+          {"chance", test.chance},
+          {"unknown", test.unknown},
+          {"novelty_auroc", test.novelty_auroc},
+          {"classes", classes}};
 }
 
 }  // namespace

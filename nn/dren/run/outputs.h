@@ -26,6 +26,13 @@ struct Finding {
 /// The scores that could be measured.
 std::vector<Finding> findings(const Run& run);
 
+/// Why the accuracy should not be trusted: it is no better than chance, or rests on a handful of samples. Else empty.
+std::string warning(const Run& run);
+
+/// What became of newly placed `items`: the share that is unknown and, as far as they have labels, the accuracy and the
+/// classes that the model lacks.
+std::vector<Finding> findings(const Model& model, std::span<const Item> items, const Predictions& predictions);
+
 /// What a run came to, for a reader who is not a specialist: the split, the findings and the classes most confused.
 std::string summary(const Run& run);
 

@@ -100,19 +100,37 @@ Interval accuracy_interval(std::span<const int32_t> predicted, const Examples& t
 Scores score(const Predictions& predictions, const Fold& fold) {
   const Examples& test = fold.test;
   Scores scores = {.samples = test.size(), .labelled = test.with_labels().size()};
-  if (scores.samples == 0) return scores;
-  const std::vector<int32_t> judged = items_at(test.rows, sample_indices(test.size(), quadratic_limit, fold.seed));
-  scores.trustworthiness = trustworthiness(predictions.inputs.embeddings(judged), rows_of(predictions.z, judged));
-  if (scores.labelled == 0) return scores;
+  const Examples seen = fold.training.train + fold.training.validation;
+  std::vector<int32_t> judged = test.rows;
+  if (!fold.classes.empty() || judged.empty()) append(judged, seen.without_labels().rows);
+  judged = items_at(judged, sample_indices(std::ssize(judged), quadratic_limit, fold.seed));
+  if (!judged.empty())
+    scores.trustworthiness = trustworthiness(predictions.inputs.embeddings(judged), rows_of(predictions.z, judged));
+
+  std::vector<int32_t> ordinary;
+  std::ranges::set_difference(test.rows, fold.unseen, std::back_inserter(ordinary));
+  if (!predictions.unknown.empty() && !ordinary.empty()) {
+    scores.unknown =
+        static_cast<double>(std::ranges::count(items_at(predictions.unknown, ordinary), 1)) / ordinary.size();
+  }
+  scores.novelty_auroc =
+      auroc(items_at(predictions.novelty, fold.unseen), items_at(predictions.novelty, test.with_labels().rows));
+  if (scores.labelled == 0 || fold.classes.size() < 2) return scores;  // With one class, no answer could be wrong.
 
   const std::vector<int32_t> predicted = items_at(predictions.labels, test.rows);
   const std::vector<float> confidence = items_at(predictions.confidence, test.rows);
-  const Examples seen = fold.training.train + fold.training.validation;
   const std::map<int32_t, Tally> classes = tally(predicted, test.labels, test.labels);
   scores.accuracy = accuracy(predicted, test.labels);
   scores.interval = accuracy_interval(predicted, test);
   scores.balanced_accuracy = 0;
-  for (const auto& [label, result] : classes) scores.balanced_accuracy += result.right / result.count / classes.size();
+  scores.classes.resize(fold.classes.size());
+  for (const auto& [label, result] : classes) {
+    scores.classes[label] = {.samples = static_cast<int64_t>(result.count), .recall = result.right / result.count};
+    scores.balanced_accuracy += scores.classes[label].recall / classes.size();
+    scores.chance = std::fmax(scores.chance, result.count / scores.labelled);
+  }
+  for (const auto& [label, result] : tally(predicted, test.labels, predicted))
+    scores.classes[label].precision = result.right / result.count;
   scores.knn_accuracy = accuracy(
       knn_classify(rows_of(predictions.z, seen.rows), seen.labels, rows_of(predictions.z, test.rows)), test.labels);
   scores.calibration_error = calibration_error(confidence, predicted, test.labels);

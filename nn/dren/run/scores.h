@@ -34,16 +34,28 @@ struct Confusion {
   int64_t count = 0, total = 0;
 };
 
+struct ClassScore {
+  int64_t samples = 0;
+  double precision = not_measured;  ///< Of the labelled samples that were given this class, the share that have it.
+  double recall = not_measured;     ///< Of those that have it, the share that were given it.
+};
+
 /// How a model does on a test set. Shares run from 0 to 1.
 struct Scores {
   int64_t samples = 0;
   int64_t labelled = 0;  ///< With a class that the model knows. Only these count toward an accuracy.
   double accuracy = not_measured;
   Interval interval;
+  double chance = not_measured;             ///< The accuracy of always naming the commonest class.
   double balanced_accuracy = not_measured;  ///< The mean over the classes.
   double knn_accuracy = not_measured;
   double calibration_error = not_measured;
+  double unknown = not_measured;  ///< The share flagged, among those that are of no class that the model lacks.
+  /// How well novelty tells the classes that only the test set has from the known ones.
+  double novelty_auroc = not_measured;
+  /// It also covers the unlabelled samples of a partly labelled set.
   Trustworthiness trustworthiness = {not_measured, 0};
+  std::vector<ClassScore> classes;
   std::vector<Confusion> confusions;  ///< The most frequent first.
 };
 

@@ -21,7 +21,7 @@ std::string placed_csv(const Model& model, std::span<const Item> items, const Pr
   add_numbered_names(csv.text("path"), "z", predictions.z);
   csv.text("predicted").text("confidence").text("novelty");
   if (!splits.empty()) csv.text("label").text("split");
-  csv.end_row();
+  csv.text("unknown").text("runner_up").end_row();
   for (size_t i = 0; i < items.size(); ++i) {
     csv.text(items[i].path).numbers(row_of(predictions.z, i)).text(model.class_name(predictions.labels[i]));
     if (model.classes().empty()) {
@@ -31,7 +31,8 @@ std::string placed_csv(const Model& model, std::span<const Item> items, const Pr
     }
     csv.number(predictions.novelty[i]);
     if (!splits.empty()) csv.text(items[i].label).text(splits[i] == Split::none ? "left_out" : split_name(splits[i]));
-    csv.end_row();
+    csv.text(predictions.unknown.empty() ? "" : text(int{predictions.unknown[i]}));
+    csv.text(model.class_name(predictions.runner_up[i])).end_row();
   }
   return csv.bytes();
 }
