@@ -32,7 +32,7 @@ struct Item {
   uint32_t test_folds = 0;    ///< Bit f - 1 is set if the data set's official fold f tests on it.
 
   Digest file_digest = {};  ///< Of the image file's bytes. Set by open_job().
-  ImageSummary summary;     ///< Set by load_workload(). A table's rows have their `content` from the start.
+  ImageSummary summary;     ///< Set once it is decoded. A table's rows have their `content` from the start.
 
   /// The user's other cells, as text: one for each of the data set's `metadata_headings`.
   std::vector<std::string> metadata;

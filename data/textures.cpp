@@ -31,7 +31,7 @@ float ramp(float from, float to, float x) {
 }
 
 /// A fixed random number in [0, 1) for the unit square that holds the point.
-float lot(float x, float y) {
+float hashed(float x, float y) {
   const auto whole = [](float v) { return static_cast<uint32_t>(static_cast<int32_t>(std::floor(v))); };
   uint32_t bits = whole(x) * 0x9e3779b1 ^ whole(y) * 0x85ebca77;
   bits = (bits ^ bits >> 15) * 0x2c1b3c6d;
@@ -41,7 +41,7 @@ float lot(float x, float y) {
 /// Those numbers, joined smoothly.
 float noise(float x, float y) {
   const float across = ramp(0, 1, fraction(x));
-  const auto along = [&](float row) { return lot(x, row) + (lot(x + 1, row) - lot(x, row)) * across; };
+  const auto along = [&](float row) { return hashed(x, row) + (hashed(x + 1, row) - hashed(x, row)) * across; };
   return along(y) + (along(y + 1) - along(y)) * ramp(0, 1, fraction(y));
 }
 
@@ -50,11 +50,12 @@ float clouds(float x, float y) {
          0.06F * noise(8.7F * y, 8.7F * x);
 }
 
-/// The distances to the nearest and second nearest of points scattered one to a square, and the nearest one's lot.
+/// The distances to the nearest and second nearest of points scattered one to a square, and the nearest one's hashed
+/// value.
 struct Cell {
   float nearest = 9;
   float second = 9;
-  float lot = 0;
+  float hashed = 0;
 };
 
 Cell cell_at(float x, float y) {
@@ -64,7 +65,7 @@ Cell cell_at(float x, float y) {
     const int below = i / 3 - 1;
     const float u = std::floor(x) + right;
     const float v = std::floor(y) + below;
-    const float drawn = lot(u, v);
+    const float drawn = hashed(u, v);
     const float dx = u + drawn - x;
     const float dy = v + fraction(drawn * 61) - y;
     const float distance = std::sqrt(dx * dx + dy * dy);
@@ -79,7 +80,7 @@ Surface bricks(float x, float y) {
   const float edge = std::min(2.2F * (0.5F - std::abs(fraction(along) - 0.5F)), 0.5F - std::abs(fraction(y) - 0.5F));
   const float grit = clouds(4 * x, 4 * y);
   const float brick = ramp(0.03F, 0.09F, edge + 0.08F * (grit - 0.5F));
-  return {1 - brick * (0.6F + 0.4F * lot(along, y)), 0.05F * brick + 0.07F * grit};
+  return {1 - brick * (0.6F + 0.4F * hashed(along, y)), 0.05F * brick + 0.07F * grit};
 }
 
 Surface wood(float x, float y) {
@@ -106,20 +107,21 @@ Surface weave(float x, float y) {
 Surface pebbles(float x, float y) {
   const Cell cell = cell_at(0.9F * x + 0.4F * noise(x, y), 0.9F * y + 0.4F * noise(y, x));
   const float dome = ramp(0, 0.3F, cell.second - cell.nearest) * (1 - cell.nearest * cell.nearest);
-  return {ramp(0.05F, 0.3F, dome) * (0.3F + 0.5F * cell.lot + 0.2F * noise(15 * x, 15 * y)), 0.2F * dome};
+  return {ramp(0.05F, 0.3F, dome) * (0.3F + 0.5F * cell.hashed + 0.2F * noise(15 * x, 15 * y)), 0.2F * dome};
 }
 
 Surface cracks(float x, float y) {
   const float grit = clouds(2 * x, 2 * y);
   const Cell cell = cell_at(0.55F * x + 0.25F * grit, 0.55F * y + 0.25F * noise(2 * y, 2 * x));
   const float plate = ramp(0.01F, 0.07F, cell.second - cell.nearest);
-  return {plate * (0.6F + 0.15F * cell.lot + 0.3F * grit), 0.04F * plate + 0.1F * grit};
+  return {plate * (0.6F + 0.15F * cell.hashed + 0.3F * grit), 0.04F * plate + 0.1F * grit};
 }
 
 Surface sponge(float x, float y) {
   const Cell large = cell_at(1.1F * x, 1.1F * y);
   const Cell small = cell_at(3.7F * y, 3.7F * x);
-  const float solid = ramp(0.1F, 0.6F, large.nearest + 0.3F * large.lot) * (0.5F + 0.5F * ramp(0, 0.6F, small.nearest));
+  const float solid =
+      ramp(0.1F, 0.6F, large.nearest + 0.3F * large.hashed) * (0.5F + 0.5F * ramp(0, 0.6F, small.nearest));
   return {solid, 0.1F * solid};
 }
 
@@ -131,7 +133,7 @@ Surface ripples(float x, float y) {
 
 Surface granite(float x, float y) {
   const Cell cell = cell_at(4 * x + noise(5 * x, 5 * y), 4 * y + noise(5 * y, 5 * x));
-  return {ramp(0.25F, 0.7F, 0.55F * cell.lot + 0.55F * clouds(x, y)), 0};
+  return {ramp(0.25F, 0.7F, 0.55F * cell.hashed + 0.55F * clouds(x, y)), 0};
 }
 
 Surface scales(float x, float y) {
@@ -141,7 +143,7 @@ Surface scales(float x, float y) {
   for (row -= 1; from_centre() > 0.62F;) row += 1;
   const float radius = from_centre() / 0.62F;
   const float inside = 1 - ramp(0.85F, 1, radius);
-  const float tone = 0.15F + 0.55F * radius + 0.35F * lot(x / 1.2F + row / 2, row);
+  const float tone = 0.15F + 0.55F * radius + 0.35F * hashed(x / 1.2F + row / 2, row);
   return {inside * tone, 0.08F * inside * radius};
 }
 

@@ -67,15 +67,15 @@ bool lies_within_storage(const StoredTensor& stored) {
   if (stored.shape.count() == 0) return true;
   const std::vector<int64_t> strides = strides_of(stored);
   if (strides.size() != stored.shape.size()) return false;
-  int64_t room = static_cast<int64_t>(stored.bytes.size() / stored.type->size) - 1;
+  int64_t remaining = static_cast<int64_t>(stored.bytes.size() / stored.type->size) - 1;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     int64_t reach = 0;
-    if (room < 0 || strides[axis] < 0 || __builtin_mul_overflow(stored.shape[axis] - 1, strides[axis], &reach)) {
+    if (remaining < 0 || strides[axis] < 0 || __builtin_mul_overflow(stored.shape[axis] - 1, strides[axis], &reach)) {
       return false;
     }
-    room -= reach;
+    remaining -= reach;
   }
-  return room >= 0;
+  return remaining >= 0;
 }
 
 /// The trailing axes that are contiguous in the file are converted as one run, which is usually the whole tensor.

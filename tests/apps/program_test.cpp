@@ -130,6 +130,14 @@ TEST_F(Program, EmbedEndsWithTheUnknownShareTheAccuracyAndTheClassesThatTheModel
   EXPECT_THAT(read_file(folder / "next.html"), HasSubstr(",\"" + lacking + "\"]"));
 }
 
+TEST_F(Program, NamesTheCostOfABetterTrunkWhenAccuracyLeavesRoom) {
+  write_textures(folder / "many", {.classes = 8, .images_per_class = 10, .size = 48});
+  const std::string closing =
+      output_of("dren train many --weights narrow.safetensors --size 32 --epochs 1 --device cpu --out run");
+  ASSERT_LT(number_after(read_file(out / "metrics.json"), "accuracy"), 0.95);
+  EXPECT_THAT(closing, ::testing::ContainsRegex("--backbone dinov2-small .* about [0-9]+ second"));
+}
+
 TEST_F(Program, SaysInTheFigureWhenTheScoreRestsOnAHandful) {
   EXPECT_THAT(output_of(train + "--out run"), HasSubstr("rests on a handful of images"));
   EXPECT_THAT(read_file(out / "map.svg"), HasSubstr("rests on a handful of images"));

@@ -93,7 +93,7 @@ void FeatureCache::insert(const std::string& context, std::vector<ShardRecord> r
   const fs::path path = folder_ / text(name_prefix(context), hex(name.digest()).substr(0, 32), extension);
   try {
     if (fs::create_directories(folder_)) fs::permissions(folder_, fs::perms::owner_all);
-    if (!make_room(std::ssize(bytes))) throw Error("it is full");
+    if (!evict_for(std::ssize(bytes))) throw Error("it is full");
     write_file(path, bytes, {.durable = false, .private_to_user = true});
     in_use_.insert(path);
   } catch (const std::runtime_error& error) {
@@ -102,20 +102,20 @@ void FeatureCache::insert(const std::string& context, std::vector<ShardRecord> r
   }
 }
 
-bool FeatureCache::make_room(int64_t bytes) {
-  if (bytes > known_room_) {
+bool FeatureCache::evict_for(int64_t bytes) {
+  if (bytes > known_free_) {
     remove_abandoned_files(folder_);
     const Usage now = usage();
-    int64_t room = now.capacity - now.bytes;
+    int64_t free_bytes = now.capacity - now.bytes;
     for (const Shard& shard : shards()) {
-      if (room >= bytes) break;
-      if (!in_use_.contains(shard.path) && fs::remove(shard.path)) room += shard.bytes;
+      if (free_bytes >= bytes) break;
+      if (!in_use_.contains(shard.path) && fs::remove(shard.path)) free_bytes += shard.bytes;
     }
-    if (room < bytes) return false;
+    if (free_bytes < bytes) return false;
     // Other processes may be filling the folder too, so it is measured again before long.
-    known_room_ = std::min(room, bytes + limit_ / 100);
+    known_free_ = std::min(free_bytes, bytes + limit_ / 100);
   }
-  known_room_ -= bytes;
+  known_free_ -= bytes;
   return true;
 }
 

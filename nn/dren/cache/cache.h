@@ -51,13 +51,13 @@ class FeatureCache {
 
   /// The least recently used first.
   std::vector<Shard> shards() const;
-  bool make_room(int64_t bytes);
+  bool evict_for(int64_t bytes);
 
   std::filesystem::path folder_;
   Progress progress_;
   int64_t limit_;
   bool inserting_;
-  int64_t known_room_ = 0;  ///< What may be written before the folder is measured again.
+  int64_t known_free_ = 0;  ///< What may be written before the folder is measured again.
   std::set<std::filesystem::path> in_use_;
 };
 

@@ -160,7 +160,7 @@ RunOutcome write_run(const fs::path& folder, const Run& run, const RunIdentity& 
                        [&](const char* name) { return fs::exists(folder / name); });
   const std::string metrics = metrics_json(run, identity, files);
   write_file(folder / metrics_name, metrics);
-  return {false, summary(run), metrics, identity, files};
+  return {false, summary(run), metrics, identity, files, run.test.accuracy};
 }
 
 }  // namespace

@@ -67,10 +67,12 @@ std::string metrics_json(const Run& run, const RunIdentity& identity, const std:
 std::optional<RunOutcome> parse_metrics(std::string_view json) {
   try {
     const Json metrics = Json::parse(json);
+    const Json& accuracy = metrics.at("test").at("accuracy");
     return RunOutcome{.summary = metrics.at("summary"),
                       .metrics = std::string(json),
                       .identity = metrics.at("run").get<RunIdentity>(),
-                      .files = metrics.at("files").get<std::vector<std::string>>()};
+                      .files = metrics.at("files").get<std::vector<std::string>>(),
+                      .accuracy = accuracy.is_number() ? accuracy.get<double>() : not_measured};
   } catch (const Json::exception&) {
     return std::nullopt;
   }

@@ -16,6 +16,7 @@ struct RunOutcome {
   std::string metrics;  ///< The whole text.
   RunIdentity identity;
   std::vector<std::string> files;  ///< The others that it wrote.
+  double accuracy = not_measured;
 };
 
 /// Nothing if `json` is not a run's metrics.
