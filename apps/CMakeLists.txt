@@ -2,11 +2,11 @@ find_package(CLI11 REQUIRED)
 
 add_subdirectory(report)
 
-dren_library(pages pages.cpp sweep_figures.cpp)
+dren_library(pages pages.cpp routes.cpp sweep_figures.cpp)
 target_link_libraries(dren_pages PUBLIC dren::dren dren::report)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(pages|sweep_figures)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(pages|routes|sweep_figures)\\.cpp$")
 add_executable(dren ${sources})
 set_target_properties(dren PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(dren PRIVATE DREN_VERSION="${PROJECT_VERSION}")

@@ -164,6 +164,12 @@ void Command::reads_data(DatasetOptions& options) {
   add("--encoding", "NAME", options.encoding, "Of text that is not UTF-8, as iconv names it");
 }
 
+void Command::shows_columns(std::vector<std::string>& headings) {
+  parser_->app.add_option("--show-column", headings, "A column of your own to put in the page, which else holds none")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+}
+
 void Command::computes() {
   CLI::App& app = parser_->app;
   app.add_option("--device", parser_->device, "auto takes a GPU if one is usable [auto]")->type_name("auto|cpu|cuda");

@@ -48,6 +48,8 @@ class Command {
   void settings(SettingsText& given, const Settings& defaults = {}, const std::set<std::string>& unlisted = {});
   /// Adds the options that say how to read the data. Call it after settings(), if at all, since --group-by is one.
   void reads_data(DatasetOptions& options);
+  /// Adds --show-column.
+  void shows_columns(std::vector<std::string>& headings);
   /// Adds --device, --threads and --precision.
   void computes();
   /// Adds --cache.

@@ -1,5 +1,6 @@
 #include <dren/apps/commands.h>
 #include <dren/apps/pages.h>
+#include <dren/apps/routes.h>
 #include <dren/apps/terminal.h>
 #include <dren/data/textures.h>
 #include <dren/nn/dren/backbones.h>
@@ -62,8 +63,9 @@ void demo_command(Command& command) {
   }
   write_textures(folder / "textures");
   write_textures(folder / "new", {.images_per_class = 1, .seed = 1});
+  const PageOptions page = {.folder = run, .retraining = retraining_for(folder / "textures", {}, settings, {}, run)};
   const RunOutcome outcome = train_into(run, open_dataset(folder / "textures", {settings.group_by}, resources.progress),
-                                        settings, resources, with_pages(overwrite));
+                                        settings, resources, with_pages(overwrite, true, page));
 
   const Model model = Model::load(run, *resources.backend, resources.precision);
   const Dataset images = gather_inputs({folder / "new"});

@@ -15,6 +15,7 @@ void embed_command(Command& command) {
   std::vector<std::string> inputs;
   std::string out;
   DatasetOptions reading;
+  PageOptions page;
   bool features = false;
   bool overwrite = false;
   bool skip_bad = false;
@@ -32,6 +33,7 @@ void embed_command(Command& command) {
   command.option("--range LOW,HIGH", range, "Black and white in images of more than 8 bits, in place of the model's");
   command.flag("--skip-bad", skip_bad, "Go on without the files that cannot be read");
   command.flag("--no-thumbnails", no_thumbnails, "Keep pictures out of an .html file");
+  command.shows_columns(page.columns);
   command.computes();
   command.reads_data(reading);
   command.parse();
@@ -50,6 +52,8 @@ void embed_command(Command& command) {
   const Model model = Model::load(run, *resources.backend, resources.precision).reading(bands, range);
   reading.model = model.input();
   Dataset data = gather_inputs({inputs.begin(), inputs.end()}, reading, resources.progress);
+  page.folder = std::filesystem::path(out).parent_path() / ".";
+  check_columns(data, page);
   require_not_among(out, data.sources);
   require_not_among(out, {inputs.begin(), inputs.end()});
   require_not_among(out, {run});
@@ -67,12 +71,13 @@ void embed_command(Command& command) {
 
   std::string bytes;
   if (is_page) {
-    bytes = report_html(report_of(model, data, predictions));
+    bytes = report_html(report_of(model, data, predictions, page));
   } else if (format == ".npy") {
     const Tensor& matrix = features ? predictions.features : predictions.z;
     bytes = encode_npy({matrix.data(), static_cast<size_t>(matrix.count())}, matrix.size(0), matrix.size(1));
   } else {
-    bytes = features ? features_csv(data.items, predictions.features) : predictions_csv(model, data.items, predictions);
+    bytes = features ? features_csv(data.items, predictions.features)
+                     : predictions_csv(model, data.items, predictions, data.metadata_headings);
   }
   if (file) {
     file->write(bytes);

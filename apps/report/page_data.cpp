@@ -117,7 +117,7 @@ json likeness_axes(const Report& report, const std::vector<int32_t>& drawn) {
 std::optional<std::vector<int32_t>> undrawn_to_save(const Report& report, Rows drawn) {
   for (const int least_label : {-1, 0}) {
     int64_t bytes = 0;
-    const std::vector<int32_t> rows = rows_where(std::ssize(report.points), [&](int32_t index) {
+    std::vector<int32_t> rows = rows_where(std::ssize(report.points), [&](int32_t index) {
       const Report::Point& point = report.points[index];
       if (point.path.empty() || point.label < least_label || std::ranges::binary_search(drawn, index)) return false;
       bytes += std::ssize(point.path) + 12;

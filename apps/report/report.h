@@ -48,7 +48,7 @@ struct Report {
       std::string text;
       std::string route;  ///< If it names a file: the way there from the page's folder, unless that is kept back.
     };
-    /// What follows `dren train`: DATA, and then every option but --labels and --out. Without it no command is shown.
+    /// What follows `dren train`: DATA, and then the options but --labels and --out. Without it no command is shown.
     std::vector<Word> words;
     /// For the saved file, since those options may name its columns.
     std::string path_heading = "path", label_heading = "label", group_heading = "group";

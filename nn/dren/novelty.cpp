@@ -17,7 +17,6 @@ constexpr float confidence_weight = 0.25F;
 /// How far a sample at the threshold is moved, in widths of its class.
 constexpr float move_at_threshold = 2;
 constexpr float usual_likeness = 0.8F;
-constexpr double unknown_share = 0.05;
 constexpr float no_threshold = -1;
 
 Tensor lengths(const Tensor& x, const Tensor& lift) {

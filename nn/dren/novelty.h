@@ -10,6 +10,9 @@ namespace dren {
 /// confidence is the largest of the head's probabilities.
 class Novelty {
  public:
+  /// Of samples like those it was fitted to, this share is past the threshold.
+  static constexpr double unknown_share = 0.05;
+
   struct Training {
     Examples examples;  ///< If any has a label, only those that have one are known.
     /// For each example, from a head that had not seen it, and from one that had not seen its group. Without these,

@@ -29,7 +29,7 @@ TEST_F(RunFolders, HoldTheDocumentedFilesAndNoPaths) {
   const RunOutcome outcome = train_into();
   EXPECT_THAT(contents_of(out),
               ElementsAre(Key("copies.csv"), Key("embedding.csv"), Key("history.csv"), Key("metrics.json"),
-                          Key("model.safetensors"), Key("suspects.csv"), Key("test.safetensors")));
+                          Key("model.safetensors"), Key("suspects.csv"), Key("test.safetensors"), Key("to-label.csv")));
   EXPECT_THAT(read_file(out / "embedding.csv"), StartsWith("path,z1,z2,predicted,confidence,novelty,label,split"));
   EXPECT_EQ(std::ranges::count(read_file(out / "history.csv"), '\n'), 4);
   EXPECT_THAT(outcome.summary, HasSubstr("95% interval"));

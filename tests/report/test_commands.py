@@ -21,7 +21,8 @@ def test_train_and_embed_write_pages_that_work(visit, build, tmp_path):
 
     dren("train", "photos", "--out", "run", "--weights", "random", "--size", "32", "--cache", "cache")
     page = visit(tmp_path / "run/report.html")
-    expect(page.locator("#status")).to_contain_text("Showing 4 of 20 images")
+    expect(page.locator("#warning")).to_contain_text("4")
+    expect(page.locator("#status")).to_contain_text("Showing 20 images")
     expect(page.locator("#classes .clip")).to_have_text(CLASSES)
     page.keyboard.press("n")
     expect(page.locator("#focus .about img")).to_have_js_property("naturalWidth", 96)
@@ -43,7 +44,7 @@ def test_the_pages_of_a_table_speak_of_rows(visit, build, tmp_path):
         subprocess.run([build / "dren", *words.split()], cwd=tmp_path, check=True)
 
     assert "Test rows (12)" in (tmp_path / "run/map.svg").read_text()
-    for file, status in [("run/report.html", "12 of 60 rows"), ("new.html", "60 rows")]:
+    for file, status in [("run/report.html", "60 rows"), ("new.html", "60 rows")]:
         page = visit(tmp_path / file)
         expect(page.locator("#status")).to_contain_text(status)
         for tab in page.locator("#tabs button").all():

@@ -22,7 +22,7 @@ def type_label(page, name):
 def test_the_queue_is_labelled_by_keys_and_edits_outlast_a_reload(visit, made_up):
     page = visit(made_up(variant="unlabelled"))
     classes = page.locator("#classes .clip").all_inner_texts()
-    expect(page.locator("#status")).to_contain_text("Showing 545 of 550")
+    expect(page.locator("#status")).to_contain_text("Showing 550 images")
     page.locator("#tab .tile").first.click()
     page.keyboard.type("2l=new 1")
     page.keyboard.press("Enter")
@@ -127,4 +127,6 @@ def test_the_labels_of_the_loss_charts_stay_apart(visit, made_up):
     boxes = [text.bounding_box() for text in page.locator(".curves text").all()]
     assert len(boxes) == 6
     for a, b in itertools.combinations(boxes, 2):
-        assert any(a[at] + a[size] <= b[at] or b[at] + b[size] <= a[at] for at, size in [("x", "width"), ("y", "height")])
+        assert any(
+            a[at] + a[size] <= b[at] or b[at] + b[size] <= a[at] for at, size in [("x", "width"), ("y", "height")]
+        )

@@ -40,25 +40,30 @@ Report repeated(const Report& report, const std::vector<std::string>& thumbnails
   Random random({0});
   large.coordinates = take_rows(report.coordinates, rows) + Tensor::normal({report_point_limit, 2}, 0.3F, random);
   large.features = [all = report.features(sources)](std::span<const int32_t> points) { return rows_of(all, points); };
+  large.likeness = [z = large.coordinates](std::span<const int32_t> points) { return rows_of(z, points); };
   large.thumbnail = [thumbnails](int64_t point) { return thumbnails[point % thumbnails.size()]; };
   return large;
 }
 
 void time_report(const std::string& images, const std::string& weights, const std::filesystem::path& out) {
   RunFolderOptions options = with_pages(true);
-  double writing = 0, aside = 0;
+  double writing = 0, aside = 0, likeness = 0;
   Report large;
   const auto timed = [&, pages = options.pages](const Run& run) {
     std::map<std::string, std::string> files;
     writing = seconds([&] { files = pages(run); });
-    aside = seconds([&] { large = repeated(report_of(run), run.workload.thumbnails); });
+    aside = seconds([&] {
+      likeness = seconds([&] { report_of(run).likeness(first_rows(run.workload.data.size())); });
+      large = repeated(report_of(run), run.workload.thumbnails);
+    });
     return files;
   };
   options.pages = timed;
   const Settings settings = Settings::parse({{"weights", weights}});
   const double whole = seconds([&] { train_into(out, open_dataset(images), settings, {}, options); }) - aside;
   const double thumbnails = thumbnail_seconds(open_dataset(images));
-  std::cout << "run " << whole << " s; thumbnails " << thumbnails << " s; page and figure " << writing << " s; adds "
+  std::cout << "run " << whole << " s; thumbnails " << thumbnails << " s; page and figure " << writing
+            << " s, of which the layout by likeness " << likeness << " s; adds "
             << 100 * (thumbnails + writing) / (whole - thumbnails - writing) << "%\n";
   std::cout << report_point_limit << " points: " << seconds([&] {
     write_file(out / "largest.html", report_html(large));

@@ -24,7 +24,7 @@ function splitNote() {
   const isShown = (name) => [...state.splits].some((split) => split.name === name);
   if (!has.labels || !presentSplits.some((split) => split.name === "Training")) return "";
   if (isShown("Training") || isShown("Validation")) {
-    return `The model has seen the training labels, so judge it by the test ${nouns}.`;
+    return `The model has seen the training labels, so new ${nouns} may fare worse.`;
   }
   return `The model has seen no label of these ${nouns}, so they are the fair view.`;
 }

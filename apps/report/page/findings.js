@@ -8,7 +8,7 @@ import { byId, clipped, html, note } from "./dom.js";
 import { relabel } from "./edits.js";
 import { groupBy } from "./maths.js";
 import { saveCsv } from "./save.js";
-import { filterKeys, state, update, watch } from "./state.js";
+import { filterKeys, isMostlyUnlabelled, state, update, watch } from "./state.js";
 import { classCaption, paged, tile } from "./tiles.js";
 import { counted, nouns, percent, rounded } from "./words.js";
 
@@ -117,8 +117,7 @@ export function startFindings() {
   ].filter((tab) => tab.offered);
   const buttons = tabs.map(({ name }, at) => html("button", { onclick: () => open(at) }, name));
   // While most have no label, labelling is the next thing to do.
-  const mostlyQueued = 2 * points.filter(isQueued).length > points.length;
-  let current = mostlyQueued ? tabs.findIndex((tab) => tab.content === queueGallery) : 0;
+  let current = Math.max(tabs.findIndex((tab) => isMostlyUnlabelled && tab.content === queueGallery), 0);
   function open(at) {
     if (at !== current) byId("tab").scrollTop = 0;
     current = at;

@@ -3,7 +3,7 @@ import { classMarker, markerIcon } from "./colours.js";
 import { report } from "./data.js";
 import { byId, clipped, html } from "./dom.js";
 import { canUndo, changeCount, discardEdits, relabel, undo } from "./edits.js";
-import { canRetrain, dataField, retrainCommand } from "./places.js";
+import { canRetrain, dataField, knowsData, retrainCommand } from "./places.js";
 import { saveLabels } from "./save.js";
 import { state, update, watch } from "./state.js";
 import { stepThrough } from "./tiles.js";
@@ -68,6 +68,7 @@ function saveAndExplain() {
   if (canRetrain) {
     const showCommand = () => byId("command").textContent = retrainCommand(file);
     byId("saved-data").replaceChildren(dataField(showCommand));
+    byId("saved-lost").hidden = knowsData();
     showCommand();
   }
   byId("saved").showModal();

@@ -16,7 +16,7 @@ import { startView } from "./view.js";
 document.title = `${report.title} · dren`;
 byId("title").textContent = report.title;
 byId("subtitle").textContent = byId("subtitle").title = report.subtitle;
-Object.assign(byId("warning"), { textContent: report.warning ?? "", hidden: !report.warning });
+Object.assign(byId("warning"), { textContent: report.warning, hidden: !report.warning });
 byId("noun").textContent = report.noun;
 document.body.classList.toggle("no-pictures", !has.pictures);
 

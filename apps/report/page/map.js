@@ -83,7 +83,9 @@ function drawDots(ratio) {
   stamp(scene.bright, radius, markerOf, (point) => strength * fade(point));
   for (const [shape, layer] of scene.marked) {
     const marker = { colour: themed("ink"), shape };
-    stamp(layer, radius + 1.5, () => marker, (point) => 0.8 * strength * fade(point));
+    // A mark that many bear would hide the colours.
+    const ink = 5 * layer.length > state.shown.length ? 0.3 : 0.8;
+    stamp(layer, radius + 1.5, () => marker, (point) => ink * strength * fade(point));
   }
   stamp(scene.related, radius + 1.5, markerOf, () => 1);
   mapPen.putImageData(scene.dots.image, 0, 0);

@@ -4,8 +4,18 @@ import { html } from "./dom.js";
 import { recall, remember } from "./edits.js";
 
 const urlOf = (path) => new URL(path.split("/").map(encodeURIComponent).join("/"), location.href);
-const pathTo = (route) => decodeURIComponent(urlOf(route).pathname).replace(/(.)\/$/, "$1");
-const spelt = ({ text, route }) => route ? pathTo(route) : text;
+
+/** Empty if the page was not opened from this computer's disk, or lies in a folder whose name is not UTF-8. */
+function pathTo(route) {
+  if (!route || location.protocol !== "file:" || location.host !== "") return "";
+  try {
+    return decodeURIComponent(urlOf(route).pathname).replace(/(.)\/$/, "$1");
+  } catch {
+    return "";
+  }
+}
+
+const spelt = ({ text, route }) => pathTo(route) || text;
 
 const [dataWord, ...optionWords] = report.retraining.words;
 export const canRetrain = dataWord !== undefined;
@@ -13,13 +23,15 @@ export const canRetrain = dataWord !== undefined;
 /** The reader's word for it, if the page was moved or does not know the way. */
 let typedData = recall("data");
 
+export const knowsData = () => Boolean(typedData ?? pathTo(dataWord.route));
+
 export function dataField(onchange) {
   const oninput = ({ target }) => {
     typedData = target.value.trim() || null;
     remember("data", typedData);
     onchange();
   };
-  const value = typedData ?? (dataWord.route ? spelt(dataWord) : "");
+  const value = typedData ?? pathTo(dataWord.route);
   const input = html("input", { type: "text", value, placeholder: `The whole path of ${dataWord.text}`, oninput });
   return html("label", { class: "field" }, "Data", input);
 }
@@ -43,5 +55,5 @@ function quoted(word) {
 /** The command that trains this run again, with a file that the browser has saved. */
 export function retrainCommand(file) {
   const words = [typedData ?? spelt(dataWord), "--labels", `~/Downloads/${file}`, ...optionWords.map(spelt)];
-  return `dren train ${[...words, "--out", pathTo("."), "--overwrite"].map(quoted).join(" ")}`;
+  return `dren train ${[...words, "--out", pathTo(".") || "run", "--overwrite"].map(quoted).join(" ")}`;
 }

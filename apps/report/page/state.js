@@ -3,11 +3,13 @@ import { has, points, report, splits } from "./data.js";
 
 export const presentSplits = splits.filter((split) => points.some((point) => point.split === split)).reverse();
 
+export const isMostlyUnlabelled = 2 * points.filter((point) => point.label < 0).length > points.length;
+
 // The fair view is of the points whose labels the model has not seen, if there are enough of them to make a map.
 const unseen = points.filter((point) => !["Training", "Validation"].includes(point.split.name));
 
 export const state = {
-  splits: new Set(unseen.length >= 50 ? unseen.map((point) => point.split) : presentSplits),
+  splits: new Set(unseen.length >= 50 && !isMostlyUnlabelled ? unseen.map((point) => point.split) : presentSplits),
   hiddenClasses: new Set(),
   /** From a column of the user's own to the test that a point must pass. */
   filters: new Map(),

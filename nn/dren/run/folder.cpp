@@ -1,4 +1,5 @@
 #include <dren/data/io/files.h>
+#include <dren/data/strings.h>
 #include <dren/nn/dren/run/folder.h>
 #include <dren/nn/dren/run/outputs.h>
 #include <dren/weights/safetensors.h>
@@ -14,9 +15,9 @@ namespace fs = std::filesystem;
 constexpr const char* metrics_name = "metrics.json";
 constexpr const char* checkpoint_name = "checkpoint.safetensors";
 /// What a run may write besides those two.
-constexpr std::array result_names = {Model::file_name, Model::baseline_name, HeldOut::file_name,
-                                     "embedding.csv",  "history.csv",        "suspects.csv",
-                                     "copies.csv",     "report.html",        "map.svg"};
+constexpr std::array result_names = {
+    Model::file_name, Model::baseline_name, HeldOut::file_name, "embedding.csv", "history.csv",
+    "suspects.csv",   "copies.csv",         "to-label.csv",     "report.html",   "map.svg"};
 
 bool is_there(const fs::path& file) { return fs::exists(fs::symlink_status(file)); }
 
@@ -108,9 +109,20 @@ std::string differences(const RunIdentity& earlier, const RunIdentity& identity)
     const std::string old = earlier.contains(name) ? earlier.at(name) : "";
     if (old == value) continue;
     found += found.empty() ? "" : ", ";
-    found += name == "data" || name == "weights" || old.empty() ? "other " + name : name + " " + old;
+    found += is_one_of(name, "data weights columns") || old.empty() ? "other " + name : name + " " + old;
   }
   return found;
+}
+
+/// Empty if there is no metadata, as in the runs of releases that passed none through.
+std::string metadata_digest(const Dataset& data) {
+  if (data.metadata_headings.empty()) return "";
+  Sha256 hash;
+  for (const std::string& heading : data.metadata_headings) hash.add(heading + '\0');
+  for (const Item& item : data.items) {
+    for (const std::string& cell : item.metadata) hash.add(cell + '\0');
+  }
+  return hex(hash.digest());
 }
 
 void require_same_run(const fs::path& folder, const RunIdentity& earlier, const RunIdentity& identity) {
@@ -152,6 +164,7 @@ RunOutcome write_run(const fs::path& folder, const Run& run, const RunIdentity& 
   write_file(folder / "history.csv", history_csv(run));
   write_file(folder / "suspects.csv", suspects_csv(run));
   write_file(folder / "copies.csv", copies_csv(run));
+  write_file(folder / "to-label.csv", queue_csv(run));
   if (options.pages) {
     for (const auto& [name, page] : options.pages(run)) write_file(folder / name, page);
   }
@@ -183,6 +196,8 @@ RunOutcome train_into(const fs::path& folder, Dataset data, const Settings& sett
   Job job = open_job(std::move(data), settings, resources);
   RunIdentity identity = identity_of(job, settings, resources.precision);
   identity["thumbnails"] = options.pictures ? "true" : "false";
+  identity["columns"] = metadata_digest(job.data);
+  identity["show-column"] = some_of(options.columns, options.columns.size());
   require_nothing_lost(folder, job.data, settings.finetune);
   if (std::optional<RunOutcome> earlier = finished_run(folder); earlier && !options.overwrite) {
     require_same_run(folder, earlier->identity, identity);

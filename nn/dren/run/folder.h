@@ -10,6 +10,7 @@ struct RunFolderOptions {
   /// Makes report.html and map.svg, by name. Optional.
   std::function<std::map<std::string, std::string>(const Run&)> pages;
   bool pictures = true;  ///< Whether those pages show thumbnails, which makes it another run than one without.
+  std::vector<std::string> columns;  ///< The user's own that they show, which does the same.
 };
 
 /// Whether writing `file` would replace a part of a finished run.

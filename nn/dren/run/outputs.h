@@ -6,8 +6,9 @@
 
 namespace dren {
 
-/// A row for each of `items`, with its place and prediction.
-std::string predictions_csv(const Model& model, std::span<const Item> items, const Predictions& predictions);
+/// A row for each of `items`, with its place and prediction, and its metadata if `headings` name that.
+std::string predictions_csv(const Model& model, std::span<const Item> items, const Predictions& predictions,
+                            std::span<const std::string> headings = {});
 /// A row for each of `items`, with the columns f1 ... fC.
 std::string features_csv(std::span<const Item> items, const Tensor& features);
 
@@ -15,6 +16,7 @@ std::string embedding_csv(const Run& run);
 std::string history_csv(const Run& run);
 std::string suspects_csv(const Run& run);
 std::string copies_csv(const Run& run);
+std::string queue_csv(const Run& run);
 
 /// One score in plain words.
 struct Finding {

@@ -1,3 +1,4 @@
+#include <dren/nn/dren/queue.h>
 #include <dren/nn/dren/run/run.h>
 
 namespace dren {
@@ -11,7 +12,11 @@ Run train(Job job, const Settings& settings, const Resources& resources) {
   const std::vector<Suspect> suspects =
       rank_suspects(predictions.inputs, fold.training.train + fold.training.validation, fold.training.classes,
                     fold.seed, *resources.backend);
-  return {std::move(workload), fold, model, model.history(), predictions, suspects, scores};
+  const std::vector<Item>& items = workload.data.items;
+  const std::vector<int32_t> queue =
+      labelling_queue(predictions, (fold.training.train + fold.training.validation).with_labels().rows,
+                      rows_where(std::ssize(items), [&](int32_t i) { return items[i].label.empty(); }), fold.seed);
+  return {std::move(workload), fold, model, model.history(), predictions, suspects, scores, queue};
 }
 
 Run train(Dataset data, const Settings& settings, const Resources& resources) {

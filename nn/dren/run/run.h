@@ -14,6 +14,7 @@ struct Run {
   Predictions predictions;        ///< For every item of the data set.
   std::vector<Suspect> suspects;  ///< The most doubtful first.
   Scores test;
+  std::vector<int32_t> queue;  ///< The items with no label, the most useful to label first.
 };
 
 /// Trains and scores a model, and writes nothing but the cache:

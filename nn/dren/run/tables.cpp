@@ -1,7 +1,9 @@
 #include <dren/data/csv.h>
+#include <dren/data/strings.h>
 #include <dren/nn/dren/run/outputs.h>
 
 #include <cmath>
+#include <set>
 
 namespace dren {
 namespace {
@@ -14,37 +16,56 @@ std::span<const float> row_of(const Tensor& matrix, int64_t row) {
   return {matrix.data() + row * matrix.size(1), static_cast<size_t>(matrix.size(1))};
 }
 
+/// A heading of the user's that dren has too, or could have, gets "data_" in front.
+void add_metadata_headings(CsvWriter& csv, std::span<const std::string> headings) {
+  std::set<std::string> taken(headings.begin(), headings.end());
+  for (std::string heading : headings) {
+    if (is_one_of(lower_case(heading), "path predicted confidence novelty label split unknown runner_up") ||
+        (heading.starts_with('z') && is_number(heading.substr(1)))) {
+      while (!taken.insert(heading).second) heading.insert(0, "data_");
+    }
+    csv.text(heading);
+  }
+}
+
+void add_prediction(CsvWriter& csv, const Model& model, const Predictions& predictions, int64_t row) {
+  csv.text(model.class_name(predictions.labels[row]));
+  model.classes().empty() ? csv.text("") : csv.number(predictions.confidence[row]);
+}
+
 /// With `splits`, each row also has the item's label and split.
 std::string placed_csv(const Model& model, std::span<const Item> items, const Predictions& predictions,
-                       std::span<const Split> splits) {
+                       std::span<const Split> splits, std::span<const std::string> headings) {
   CsvWriter csv;
   add_numbered_names(csv.text("path"), "z", predictions.z);
   csv.text("predicted").text("confidence").text("novelty");
   if (!splits.empty()) csv.text("label").text("split");
-  csv.text("unknown").text("runner_up").end_row();
+  csv.text("unknown").text("runner_up");
+  add_metadata_headings(csv, headings);
+  csv.end_row();
   for (size_t i = 0; i < items.size(); ++i) {
-    csv.text(items[i].path).numbers(row_of(predictions.z, i)).text(model.class_name(predictions.labels[i]));
-    if (model.classes().empty()) {
-      csv.text("");
-    } else {
-      csv.number(predictions.confidence[i]);
-    }
+    csv.text(items[i].path).numbers(row_of(predictions.z, i));
+    add_prediction(csv, model, predictions, i);
     csv.number(predictions.novelty[i]);
     if (!splits.empty()) csv.text(items[i].label).text(splits[i] == Split::none ? "left_out" : split_name(splits[i]));
     csv.text(predictions.unknown.empty() ? "" : text(int{predictions.unknown[i]}));
-    csv.text(model.class_name(predictions.runner_up[i])).end_row();
+    csv.text(model.class_name(predictions.runner_up[i]));
+    for (size_t column = 0; column < headings.size(); ++column) csv.text(items[i].metadata[column]);
+    csv.end_row();
   }
   return csv.bytes();
 }
 
 }  // namespace
 
-std::string predictions_csv(const Model& model, std::span<const Item> items, const Predictions& predictions) {
-  return placed_csv(model, items, predictions, {});
+std::string predictions_csv(const Model& model, std::span<const Item> items, const Predictions& predictions,
+                            std::span<const std::string> headings) {
+  return placed_csv(model, items, predictions, {}, headings);
 }
 
 std::string embedding_csv(const Run& run) {
-  return placed_csv(run.model, run.workload.data.items, run.predictions, run.fold.sides);
+  const Dataset& data = run.workload.data;
+  return placed_csv(run.model, data.items, run.predictions, run.fold.sides, data.metadata_headings);
 }
 
 std::string features_csv(std::span<const Item> items, const Tensor& features) {
@@ -80,6 +101,16 @@ std::string copies_csv(const Run& run) {
       const Item& item = run.workload.data.items[row];
       csv.text(item.path).integer(number).text(item.label).end_row();
     }
+  }
+  return csv.bytes();
+}
+
+std::string queue_csv(const Run& run) {
+  CsvWriter csv;
+  csv.row({"path", "predicted", "confidence"});
+  for (const int32_t row : run.queue) {
+    add_prediction(csv.text(run.workload.data.items[row].path), run.model, run.predictions, row);
+    csv.end_row();
   }
   return csv.bytes();
 }
