@@ -145,15 +145,18 @@ def check_maps(dren, fold):
 
 
 def check_unlabelled(dren, fold):
-    """dren's seconds are those of the whole command, with a warm cache. The peers' are after a call to warm up."""
+    """dren maps the images, and then a table of the peers' features, which is timed. The peers are warmed up first."""
     x, test, dim = fold.features(dren), fold.test, fold.z.shape[1]
-    blank, everything = np.full(len(x), ""), np.ones(len(x), bool)
-    dren.train_on(fold, blank, everything)
+    z = places(read_table(dren.train_on(fold, np.full(len(x), ""), np.ones(len(x), bool)) / "embedding.csv"))
+    scores = fold.scores(dren, "no labels, images", z[~test], z[test])
+    known, new, placed = (dren.scratch / name for name in ("known.npy", "new.npy", "placed.npy"))
+    np.save(known, x[~test])
+    np.save(new, x[test])
     start = time.perf_counter()
-    run = dren.train_on(fold, blank, everything)
-    scores = {"no labels, dren: seconds": time.perf_counter() - start}
-    z = places(read_table(run / "embedding.csv"))
-    scores |= fold.scores(dren, "no labels, dren", z[~test], z[test])
+    run = dren.train(known, "table", "--test-fraction", 0)
+    dren("embed", run, new, "--out", placed)
+    scores["no labels, table: seconds"] = time.perf_counter() - start
+    scores |= fold.scores(dren, "no labels, table", places(read_table(run / "embedding.csv")), np.load(placed))
     for name, peer in {"UMAP": umap_map, "openTSNE": tsne_map}.items():
         peer(x[:100], None, x[100:120], dim)
         start = time.perf_counter()
