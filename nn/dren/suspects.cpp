@@ -11,10 +11,9 @@ std::vector<Suspect> rank_suspects(const FeatureSet& features, const Examples& e
   const Examples labelled = examples.with_labels();
   if (labelled.size() == 0) return {};
 
-  // Groups are ignored. The rest of a sample's group is the best evidence of its label, and with whole groups held out
-  // an unusual group would crowd out the real mistakes.
+  // Small groups, such as copies, must not vouch for themselves. An unusual large one would crowd out real mistakes.
   Examples learned = labelled.sample(rows_to_fit(features.shape().pooled), seed);
-  learned.groups = learned.rows;
+  if (learned.has_large_groups()) learned = learned.ungrouped();
 
   const OfRows pooled = [&](Rows rows) { return features.pooled(rows).to(backend); };
   const Standardiser standardise(Scope::random(seed, backend), features.shape().pooled, features.shape().scaling);

@@ -214,6 +214,20 @@ TEST(Novelty, IsHigherForAWithheldClassAndSurvivesSaving) {
   EXPECT_THROW(Novelty({}, features.shape(), cpu()), InputError);
 }
 
+TEST(Suspects, CopiesDoNotVouchForTheirWrongLabel) {
+  Clusters data({.width = 300, .separation = 0.4F});
+  data.train.labels[5] = 0;
+  for (int copy = 0; copy < 3; ++copy) {
+    data.train = data.train + Examples{{static_cast<int32_t>(data.table.size(0))}, {0}, {5}};
+    data.table = concatenate({data.table, slice(data.table, 0, 5, 6)}, 0);
+  }
+  const std::vector<Suspect> suspects = rank_suspects(FeatureSet(data.table), data.train, 4, 0, cpu());
+  for (int i = 0; i < 4; ++i) {
+    EXPECT_THAT(suspects[i].row, ::testing::AnyOf(5, 320, 321, 322));
+    EXPECT_EQ(suspects[i].likeliest, 1);
+  }
+}
+
 TEST(Suspects, PlantedErrorsComeFirstWithTheirTrueClass) {
   Clusters data;
   for (const int row : {5, 50, 99}) data.train.labels[row] = (row + 1) % 4;
