@@ -10,7 +10,7 @@ namespace {
 
 /// The divergence packs classes side by side. This much more distance leaves room between them for what is doubtful or
 /// unfamiliar.
-constexpr float most_spread = 3.5F;
+constexpr float most_spread = 5;
 /// For a sample that is wholly torn between two classes, as a share of the way to the nearest other core.
 constexpr float longest_step = 0.1F;
 
@@ -28,7 +28,7 @@ Cores::Cores(const Scope& scope, int64_t classes, int64_t dim)
 void Cores::fit(const Tensor& z, const std::vector<int32_t>& classes, float skill) const {
   const int64_t count = cores_.size(0);
   medians_.assign(class_medians(z, classes, count));
-  cores_.assign(medians_ * (1 + (most_spread - 1) * std::pow(skill, 4)));
+  cores_.assign(medians_ * (1 + (most_spread - 1) * skill * skill));
   const Tensor distances = lengths(z - rows_of(medians_, classes));
   // A class of one or two has no width of its own to speak of.
   const float usual = class_medians(distances, std::vector<int32_t>(classes.size()), 1).item();
