@@ -1,10 +1,38 @@
 #include <dren/engine/cpu/backend.h>
 #include <dren/engine/cpu/tasks.h>
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
 namespace dren::host {
+namespace {
+
+/// The columns that top_k takes in at once. Its loops over them have no branches, so the compiler vectorises them.
+constexpr int64_t lanes = 32;
+
+/// A value that `k` of the `row` times `sign` do not exceed: the k-th smallest of the lanes' minima.
+float bound_on_smallest(std::span<const float> row, float sign, int64_t k) {
+  if (k < 1 || k > lanes || std::ssize(row) < 4 * lanes) return INFINITY;
+  std::array<float, lanes> minima{};
+  minima.fill(INFINITY);
+  for (; std::ssize(row) >= lanes; row = row.subspan(lanes)) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < lanes; ++i) minima[i] = std::min(minima[i], sign * row[i]);
+  }
+  std::ranges::nth_element(minima, minima.begin() + k - 1);
+  return minima[k - 1];
+}
+
+bool all_exceed(const float* values, float sign, float bound) {
+  int32_t count = 0;
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < lanes; ++i) count += sign * values[i] > bound ? 1 : 0;
+  return count == lanes;
+}
+
+}  // namespace
 
 void CpuBackend::gather(const Axis& axis, int64_t count, const int32_t* indices, const float* x, float* y) {
   parallel_chunks(axis.outer * count, items_in_task(axis.inner), [&](int64_t begin, int64_t end) {
@@ -47,17 +75,22 @@ void CpuBackend::top_k(Extreme extreme, int64_t rows, int64_t columns, int64_t k
   parallel_chunks(rows, items_in_task(8 * columns), [&](int64_t begin, int64_t end) {
     std::vector<uint64_t> keys;
     for (int64_t row = begin; row < end; ++row) {
+      const float* const values = x + row * columns;
+      const float bound = bound_on_smallest({values, values + columns}, sign, k);
       // Candidates pile up to twice k and are then halved, after which most values fail one comparison.
       keys.clear();
       float threshold = NAN;
-      for (int64_t column = 0; column < columns; ++column) {
-        const float value = sign * x[row * columns + column];
-        if (value >= threshold) continue;
-        keys.push_back(sort_key(std::bit_cast<uint32_t>(value), column));
-        if (std::ssize(keys) < 2 * k + 16) continue;
-        std::ranges::nth_element(keys, keys.begin() + k - 1);
-        keys.resize(k);
-        threshold = sign * x[row * columns + static_cast<int32_t>(keys.back())];
+      for (int64_t first = 0; first < columns; first += lanes) {
+        if (first + lanes <= columns && all_exceed(values + first, sign, bound)) continue;
+        for (int64_t column = first; column < std::min(first + lanes, columns); ++column) {
+          const float value = sign * values[column];
+          if (value > bound || value >= threshold) continue;
+          keys.push_back(sort_key(std::bit_cast<uint32_t>(value), column));
+          if (std::ssize(keys) < 2 * k + 16) continue;
+          std::ranges::nth_element(keys, keys.begin() + k - 1);
+          keys.resize(k);
+          threshold = sign * values[static_cast<int32_t>(keys.back())];
+        }
       }
       std::ranges::sort(keys);
       for (int64_t i = 0; i < k; ++i) indices[row * k + i] = static_cast<int32_t>(keys[i]);

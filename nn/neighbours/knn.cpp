@@ -1,9 +1,11 @@
 #include <dren/engine/ops.h>
 #include <dren/nn/losses.h>
+#include <dren/nn/neighbours/kd_tree.h>
 #include <dren/nn/neighbours/knn.h>
 #include <dren/nn/rows.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace dren {
 namespace {
@@ -14,6 +16,13 @@ constexpr int64_t distance_budget = 1 << 21;
 /// `votes` go from the nearest neighbour's to the farthest's, so the first of the commonest labels wins a tie.
 int32_t commonest(const std::vector<int32_t>& votes) {
   return std::ranges::max(votes, {}, [&](int32_t label) { return std::ranges::count(votes, label); });
+}
+
+/// Each column doubles the boxes that a search must visit, and building the tree costs as much as a thousand queries
+/// that measure every distance.
+bool tree_is_quicker(const Tensor& points, const Tensor& queries) {
+  const int64_t width = points.size(1);
+  return width > 0 && width < 16 && points.size(0) >= (256 << width) && queries.size(0) >= 1000;
 }
 
 }  // namespace
@@ -27,6 +36,9 @@ Neighbours nearest_neighbours(const Tensor& points, const Tensor& queries, int64
   if (found.k == 0) return found;
 
   const NoGrad no_grad;
+  if (tree_is_quicker(points, queries) && std::isfinite(sum(points).item() + sum(queries).item())) {
+    return nearest_in_tree(points, queries, found.k);
+  }
   const int64_t chunk = std::max<int64_t>(distance_budget / points.size(0), 8);
   found.all.reserve(queries.size(0) * found.k);
   for (int64_t first = 0; first < queries.size(0); first += chunk) {

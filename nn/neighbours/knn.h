@@ -22,7 +22,8 @@ struct Neighbours {
 };
 
 /// For each row of `queries`, the `k` nearest rows of `points`, or all of them if there are fewer. The search is exact,
-/// runs on the back end of `points`, and needs little memory beyond its result.
+/// and needs little memory beyond its result. It takes n log n steps among few columns, as on a map; among more, it
+/// measures every distance on the back end of `points`.
 Neighbours nearest_neighbours(const Tensor& points, const Tensor& queries, int64_t k);
 
 /// For each row of `points`, the `k` nearest of the others.

@@ -1,5 +1,6 @@
 #include <dren/engine/parallel.h>
 #include <dren/nn/losses.h>
+#include <dren/nn/neighbours/kd_tree.h>
 #include <dren/nn/neighbours/knn.h>
 #include <dren/nn/neighbours/scores.h>
 #include <dren/nn/neighbours/tsne.h>
@@ -38,8 +39,34 @@ TEST(Neighbours, MatchTheReference) {
   EXPECT_LT(relative_error(place_among(train, reference.at("train_z"), test), reference.at("test_z")), 1e-4);
 }
 
+TEST(Neighbours, AreTheSameThroughATreeEvenAmongTies) {
+  const auto on_a_grid = [](const Tensor& x) { return greater(x, 0) + greater(x, 0.5) + greater(x, -0.5); };
+  for (const int64_t width : {1, 2, 3, 8}) {
+    for (const int64_t count : {1, 17, 33, 3001}) {
+      const Tensor points = noise({count, width});
+      const Tensor queries = noise({200, width}, 1);
+      const int64_t k = std::min<int64_t>(count, 11);
+      const auto expect_the_same = [&](const Tensor& among, const Tensor& from) {
+        EXPECT_EQ(nearest_in_tree(among, from, k).indices(),
+                  top_k(squared_distances(from, among), k, Extreme::smallest).indices());
+      };
+      expect_the_same(points, queries);
+      expect_the_same(on_a_grid(points), on_a_grid(queries) / 2);
+    }
+  }
+}
+
+TEST(Neighbours, AreFoundAmongManyEqualPointsAndBesideNaN) {
+  const Neighbours copies = nearest_others(Tensor::zeros({100'000, 2}), 2);
+  EXPECT_EQ(copies.of(99'999)[1].index, 1);
+  const Tensor points = noise({2000, 2});
+  points.data()[0] = NAN;
+  const std::vector<int32_t> found = nearest_neighbours(points, points, 1).indices();
+  EXPECT_EQ(found, sample_indices(2000, 2000, 0));
+}
+
 TEST(Neighbours, AreFoundAcrossChunksOfQueries) {
-  const Tensor points = noise({2000, 3});
+  const Tensor points = noise({2000, 4});
   EXPECT_EQ(indices_of(nearest_neighbours(points, points, 1)), sample_indices(2000, 2000, 0));
 }
 
@@ -47,6 +74,14 @@ TEST(Neighbours, LeaveOutThePointItselfEvenAmongCopies) {
   EXPECT_THAT(indices_of(nearest_others(on_a_line({5, 5, 5, 9}), 1)), ElementsAre(1, 0, 0, 0));
   EXPECT_THAT(indices_of(nearest_others(on_a_line({1, 2}), 10)), ElementsAre(1, 0));
   EXPECT_EQ(nearest_others(on_a_line({1}), 10).k, 0);
+}
+
+TEST(Neighbours, ComeInOrderFromLongRowsWithTiesAndNaN) {
+  std::vector<float> places(1000, NAN);
+  places[700] = places[999] = INFINITY;
+  EXPECT_THAT(indices_of(nearest_neighbours(on_a_line(places), on_a_line({0}), 3)), ElementsAre(700, 999, 0));
+  for (size_t i = 1; i < places.size(); ++i) places[i] = static_cast<float>(i % 333);
+  EXPECT_THAT(indices_of(nearest_neighbours(on_a_line(places), on_a_line({0}), 5)), ElementsAre(333, 666, 999, 1, 334));
 }
 
 TEST(Knn, GivesATieToTheNearestAndIgnoresUnlabelledPoints) {
