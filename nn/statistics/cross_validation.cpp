@@ -70,20 +70,20 @@ Stack fit_stack(const std::vector<Discriminants>& candidates, const Classificati
     return {Tensor::from(weights, {count}, backend), Tensor::zeros({classes}, backend)};
   }
 
-  const Tensor held_out = stack_batches(tested, [&](Rows samples) {
+  Tensor scores = stack_batches(tested, [&](Rows samples) {
     const Tensor x = task.inputs.back()(samples);
-    std::vector<Tensor> scores;
-    scores.reserve(candidates.size());
+    std::vector<Tensor> parts;
+    parts.reserve(candidates.size());
     for (const Discriminants& some : candidates) {
-      scores.push_back(held_out_scores(some, x, items_at(task.folds.of, samples)));
+      parts.push_back(held_out_scores(some, x, items_at(task.folds.of, samples)));
     }
-    return concatenate(scores, 1);
+    return concatenate(parts, 1);
   });
   // A row for each candidate, brought to one scale so that one rate suits them all.
-  const Tensor raw = permute(reshape(held_out, {-1, count, classes}), {1, 0, 2});
-  const Tensor centred = reshape(raw - mean(raw, 2, ReducedAxis::keep), {count, -1});
-  const Tensor spread = sqrt(at_least(mean(centred * centred, 1), 1e-6F));
-  const Tensor scores = centred / reshape(spread, {count, 1});
+  scores = permute(reshape(scores, {-1, count, classes}), {1, 0, 2});
+  scores = reshape(scores - mean(scores, 2, ReducedAxis::keep), {count, -1});
+  const Tensor spread = sqrt(at_least(mean(scores * scores, 1), 1e-6F));
+  scores = scores / reshape(spread, {count, 1});
 
   const std::vector<int32_t> labels = items_at(task.labels, tested);
   const std::vector<int32_t> groups = items_at(task.groups, tested);

@@ -5,114 +5,138 @@
 #include <dren/nn/statistics/scaling.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace dren {
 namespace {
 
 /// More steps changed no accuracy. The error that is left lies in the directions that shrinkage damps anyway.
 constexpr int solver_steps = 16;
+/// So that the solver's arrays stay in the processor's cache.
+constexpr int64_t classes_at_once = 192;
 
 std::vector<int32_t> rows_in(std::span<const int32_t> fold_of, int64_t fold) {
   return rows_where(std::ssize(fold_of), [&](int32_t row) { return fold_of[row] == fold; });
 }
 
-/// For each fold, the covariance within classes of the rows outside it: the mean of x x^T, less that of m m^T for each
-/// row's class mean m. It can only be multiplied by, so a wide trunk needs no matrix of width x width.
-class WithinClasses {
- public:
-  WithinClasses(const OfRows& x, std::span<const int32_t> labels, int64_t classes, std::span<const int32_t> fold_of,
-                int64_t folds);
+/// The classes as the rows outside one fold show them.
+struct Classes {
+  Tensor means;
+  Tensor shares;       ///< Of those rows.
+  float share_of_row;  ///< 1 / their number.
 
-  /// A row for each fold and class.
-  Tensor means() const { return concatenate(means_, 0); }
-  /// The mean of the diagonal, as the last fold sees it.
-  float variance() const;
-  /// Multiplies each row of `vectors`, which are laid out as the means are, by its fold's covariance.
-  Tensor operator()(const Tensor& vectors) const;
-
- private:
-  void form_second_moments(std::span<const int32_t> fold_of);
-  Tensor times_second_moments(const Tensor& vectors) const;
-
-  const OfRows& x_;
-  int64_t classes_, folds_;
-  std::vector<Tensor> means_, class_shares_;
-  std::vector<float> share_of_row_;     ///< For each fold: 1 / the rows outside it.
-  Tensor row_shares_;                   ///< N x folds: that, or 0 for a row in the fold.
-  std::vector<Tensor> second_moments_;  ///< Formed only where that is cheaper than going through x at each step.
+  /// The covariance within classes is the mean of x x^T less this: the mean of m m^T for each row's class mean m.
+  Tensor between() const { return matmul(means * reshape(shares, {-1, 1}), means, Transposed::a); }
+  Tensor times_between(const Tensor& vectors) const {
+    return matmul(matmul(vectors, means, Transposed::b) * shares, means);
+  }
 };
 
-WithinClasses::WithinClasses(const OfRows& x, std::span<const int32_t> labels, int64_t classes,
-                             std::span<const int32_t> fold_of, int64_t folds)
-    : x_(x), classes_(classes), folds_(folds) {
-  const int64_t count = std::ssize(labels);
-  std::vector<float> row_shares(count * folds);
+/// For each fold. It reads each row once.
+std::vector<Classes> classes_outside(const OfRows& x, std::span<const int32_t> labels, int64_t classes,
+                                     std::span<const int32_t> fold_of, int64_t folds) {
+  std::vector<Tensor> means, counts;
   for (int64_t fold = 0; fold < folds; ++fold) {
-    share_of_row_.push_back(1.0F / std::max<int64_t>(count - std::ranges::count(fold_of, fold), 1));
-    std::vector<int32_t> seen(count, unlabelled);
-    std::vector<double> class_shares(classes);
-    for (int64_t row = 0; row < count; ++row) {
-      if (fold_of[row] == fold) continue;
-      seen[row] = labels[row];
-      row_shares[row * folds + fold] = share_of_row_.back();
-      class_shares[labels[row]] += share_of_row_.back();
+    std::vector<int32_t> own(labels.size(), unlabelled);
+    std::vector<float> sizes(classes);
+    for (const int32_t row : rows_in(fold_of, fold)) ++sizes[own[row] = labels[row]];
+    means.push_back(class_means(x, own, classes));
+    counts.push_back(Tensor::from(sizes, {classes, 1}, means[0].backend()));
+  }
+  std::vector<Classes> outside;
+  for (int64_t fold = 0; fold < folds; ++fold) {
+    Tensor sums = Tensor::zeros(means[0].shape(), means[0].backend());
+    Tensor sizes = Tensor::zeros({classes, 1}, means[0].backend());
+    for (int64_t other = 0; other < folds; ++other) {
+      if (other == fold) continue;
+      sums = sums + counts[other] * means[other];
+      sizes = sizes + counts[other];
     }
-    means_.push_back(class_means(x, seen, classes));
-    class_shares_.push_back(Tensor::from({class_shares.begin(), class_shares.end()}, {classes}, means_[0].backend()));
+    const float share = 1.0F / std::max<int64_t>(std::ssize(labels) - std::ranges::count(fold_of, fold), 1);
+    outside.push_back({sums / at_least(sizes, 1), reshape(sizes * share, {classes}), share});
   }
-  row_shares_ = Tensor::from(row_shares, {count, folds}, means_[0].backend());
-  const int64_t width = means_[0].size(1);
-  if (count >= folds * width && width <= solver_steps * folds * classes) form_second_moments(fold_of);
+  return outside;
 }
 
-void WithinClasses::form_second_moments(std::span<const int32_t> fold_of) {
-  const Tensor zeros = Tensor::zeros({means_[0].size(1), means_[0].size(1)}, means_[0].backend());
-  Tensor total = zeros;
-  for (int64_t fold = 0; fold < folds_; ++fold) {
-    second_moments_.push_back(sum_batches(zeros, rows_in(fold_of, fold), [&](Rows rows) {
-      const Tensor x = x_(rows);
-      return matmul(x, x, Transposed::a);
-    }));
-    total = total + second_moments_.back();
-  }
-  for (int64_t fold = 0; fold < folds_; ++fold) {
-    second_moments_[fold] = (total - second_moments_[fold]) * share_of_row_[fold];
-  }
-}
-
-float WithinClasses::variance() const {
+/// The mean of the diagonal of the covariance within classes.
+float variance_within(const Classes& classes) {
   // The columns are standardised, so all that the class means do not explain is left. The floor keeps the shifts above
   // rounding error where each class is one point.
-  const Tensor explained = sum(mean(means_.back() * means_.back(), 1) * class_shares_.back());
+  const Tensor explained = sum(mean(classes.means * classes.means, 1) * classes.shares);
   return std::max(1 - explained.item(), 0.05F);
 }
 
-Tensor WithinClasses::times_second_moments(const Tensor& vectors) const {
-  if (second_moments_.empty()) {
-    const Tensor zeros = Tensor::zeros(vectors.shape(), vectors.backend());
-    return sum_batches(zeros, first_rows(row_shares_.size(0)), [&](Rows rows) {
-      const Tensor x = x_(rows);
-      const Tensor shares = reshape(rows_of(row_shares_, rows), {-1, folds_, 1});
-      const Tensor along = reshape(matmul(x, vectors, Transposed::b), {-1, folds_, classes_}) * shares;
-      return matmul(reshape(along, {-1, folds_ * classes_}), x, Transposed::a);
-    });
-  }
-  std::vector<Tensor> products;
-  products.reserve(folds_);
-  for (int64_t fold = 0; fold < folds_; ++fold) {
-    products.push_back(matmul(slice(vectors, 0, fold * classes_, (fold + 1) * classes_), second_moments_[fold]));
-  }
-  return concatenate(products, 0);
+LinearScores with_biases(const Tensor& weights, const Tensor& means) {
+  return {weights, -0.5 * sum(weights * means, 2)};
 }
 
-Tensor WithinClasses::operator()(const Tensor& vectors) const {
-  std::vector<Tensor> between;
-  between.reserve(folds_);
-  for (int64_t fold = 0; fold < folds_; ++fold) {
-    const Tensor own = slice(vectors, 0, fold * classes_, (fold + 1) * classes_);
-    between.push_back(matmul(matmul(own, means_[fold], Transposed::b) * class_shares_[fold], means_[fold]));
+/// Forms each fold's covariance as a matrix.
+Discriminants solve_with_matrices(const OfRows& x, std::span<const int32_t> fold_of, std::vector<Classes> outside,
+                                  const std::vector<float>& shifts) {
+  const int64_t width = outside[0].means.size(1);
+  const Tensor zeros = Tensor::zeros({width, width}, outside[0].means.backend());
+  std::vector<Tensor> squares;
+  Tensor total = zeros;
+  for (int64_t fold = 0; fold < std::ssize(outside); ++fold) {
+    squares.push_back(sum_batches(zeros, rows_in(fold_of, fold), [&](Rows rows) {
+      const Tensor some = x(rows);
+      return matmul(some, some, Transposed::a);
+    }));
+    total = total + squares.back();
   }
-  return times_second_moments(vectors) - concatenate(between, 0);
+
+  Discriminants discriminants;
+  for (size_t fold = 0; fold < outside.size(); ++fold) {
+    const Classes classes = std::move(outside[fold]);
+    const Tensor covariance = (total - std::exchange(squares[fold], {})) * classes.share_of_row - classes.between();
+    const auto times_covariance = [&](const Tensor& vectors) { return matmul(vectors, covariance); };
+    std::vector<Tensor> weights, biases;
+    for_each_batch(first_rows(classes.means.size(0)), classes_at_once, [&](Rows rows) {
+      const Tensor means = rows_of(classes.means, rows);
+      const LinearScores some = with_biases(solve_shifted(times_covariance, means, shifts, solver_steps), means);
+      weights.push_back(some.weights);
+      biases.push_back(some.biases);
+    });
+    discriminants.push_back({concatenate(weights, 1), concatenate(biases, 1)});
+  }
+  return discriminants;
+}
+
+/// Goes through the rows at each step, for all folds at once, so a wide trunk needs no matrix of width x width.
+Discriminants solve_through_rows(const OfRows& x, std::span<const int32_t> fold_of, const std::vector<Classes>& outside,
+                                 const std::vector<float>& shifts) {
+  const int64_t folds = std::ssize(outside);
+  const int64_t classes = outside[0].means.size(0);
+  std::vector<float> shares;
+  for (const int32_t own : fold_of) {
+    for (int64_t fold = 0; fold < folds; ++fold) shares.push_back(fold == own ? 0 : outside[fold].share_of_row);
+  }
+  const Tensor row_shares = Tensor::from(shares, {std::ssize(fold_of), folds, 1}, outside[0].means.backend());
+
+  // There is a vector for each fold and class.
+  const auto times_covariances = [&](const Tensor& vectors) {
+    std::vector<Tensor> between;
+    between.reserve(folds);
+    for (int64_t fold = 0; fold < folds; ++fold) {
+      between.push_back(outside[fold].times_between(slice(vectors, 0, fold * classes, (fold + 1) * classes)));
+    }
+    const Tensor zeros = Tensor::zeros(vectors.shape(), vectors.backend());
+    const Tensor overall = sum_batches(zeros, first_rows(row_shares.size(0)), [&](Rows rows) {
+      const Tensor some = x(rows);
+      const Tensor along = reshape(matmul(some, vectors, Transposed::b), {-1, folds, classes});
+      return matmul(reshape(along * rows_of(row_shares, rows), {-1, folds * classes}), some, Transposed::a);
+    });
+    return overall - concatenate(between, 0);
+  };
+  std::vector<Tensor> means(folds);
+  std::ranges::transform(outside, means.begin(), &Classes::means);
+  const Tensor weights = solve_shifted(times_covariances, concatenate(means, 0), shifts, solver_steps);
+
+  Discriminants discriminants;
+  for (int64_t fold = 0; fold < folds; ++fold) {
+    discriminants.push_back(with_biases(slice(weights, 1, fold * classes, (fold + 1) * classes), means[fold]));
+  }
+  return discriminants;
 }
 
 }  // namespace
@@ -125,18 +149,14 @@ Tensor LinearScores::operator()(const Tensor& x) const {
 
 Discriminants fit_discriminants(const OfRows& x, std::span<const int32_t> labels, int64_t classes,
                                 std::span<const int32_t> fold_of, int64_t folds, const std::vector<float>& shrinkages) {
-  const WithinClasses covariance(x, labels, classes, fold_of, folds);
-  const Tensor means = covariance.means();
+  std::vector<Classes> outside = classes_outside(x, labels, classes, fold_of, folds);
   std::vector<float> shifts = shrinkages;
-  for (const float variance = covariance.variance(); float& shift : shifts) shift *= variance;
-  const Tensor weights = solve_shifted(std::cref(covariance), means, shifts, solver_steps);
-  const Tensor biases = -0.5 * sum(weights * means, 2);
-
-  Discriminants discriminants;
-  for (int64_t first = 0; first < folds * classes; first += classes) {
-    discriminants.push_back({slice(weights, 1, first, first + classes), slice(biases, 1, first, first + classes)});
-  }
-  return discriminants;
+  for (const float variance = variance_within(outside.back()); float& shift : shifts) shift *= variance;
+  // The matrices must be quicker than the rows, and no larger than those or than the weights that are solved for.
+  const int64_t width = outside[0].means.size(1);
+  const bool small = folds * width <= std::ssize(labels) || width <= std::ssize(shifts) * classes;
+  return small && width <= solver_steps * folds * classes ? solve_with_matrices(x, fold_of, std::move(outside), shifts)
+                                                          : solve_through_rows(x, fold_of, outside, shifts);
 }
 
 Tensor held_out_scores(const Discriminants& discriminants, const Tensor& x, std::span<const int32_t> fold_of) {

@@ -47,28 +47,29 @@ TEST(ConjugateGradients, SolveEveryShiftAndStayFiniteOnceSolved) {
 }
 
 // Few rows go through the rows at each step; many go through their second moments.
-class DiscriminantsOfRows : public ::testing::TestWithParam<int32_t> {};
-INSTANTIATE_TEST_SUITE_P(FewAndMany, DiscriminantsOfRows, ::testing::Values(18, 3600));
+class DiscriminantsOfRows : public ::testing::TestWithParam<std::pair<int32_t, int32_t>> {};
+INSTANTIATE_TEST_SUITE_P(FewAndMany, DiscriminantsOfRows,
+                         ::testing::Values(std::pair(18, 3), std::pair(3600, 3), std::pair(3600, 401)));
 
 TEST_P(DiscriminantsOfRows, SolveTheirEquationWithoutTheirFold) {
-  const int32_t count = GetParam();
+  const auto [count, classes] = GetParam();
   std::vector<int32_t> labels;
   std::vector<int32_t> fold_of;
   std::vector<int32_t> outside;
   for (int32_t i = 0; i < count; ++i) {
-    labels.push_back(i % 3);
+    labels.push_back(i % classes);
     fold_of.push_back(i % 2);
     if (i % 2 != 0) outside.push_back(i);
   }
-  const Tensor x = standardised(normal({count, 8}, 3) + rows_of(normal({3, 8}, 4), labels));
-  const Discriminants fitted = fit_discriminants(reader(x), labels, 3, fold_of, 3, {0.5F});
+  const Tensor x = standardised(normal({count, 8}, 3) + rows_of(normal({classes, 8}, 4), labels));
+  const Discriminants fitted = fit_discriminants(reader(x), labels, classes, fold_of, 3, {0.5F});
 
-  const Tensor all_residuals = x - rows_of(class_means(reader(x), labels, 3), labels);
+  const Tensor all_residuals = x - rows_of(class_means(reader(x), labels, classes), labels);
   const float variance = mean(all_residuals * all_residuals).item();
-  const Tensor means = class_means(reader(rows_of(x, outside)), items_at(labels, outside), 3);
+  const Tensor means = class_means(reader(rows_of(x, outside)), items_at(labels, outside), classes);
   const Tensor residuals = rows_of(x, outside) - rows_of(means, items_at(labels, outside));
   const Tensor covariance = matmul(residuals, residuals, Transposed::a) / static_cast<double>(outside.size());
-  const Tensor w = reshape(fitted[0].weights, {3, 8});
+  const Tensor w = reshape(fitted[0].weights, {classes, 8});
   EXPECT_LT(largest(matmul(w, covariance) + 0.5 * variance * w - means), 1e-3);
   EXPECT_LT(largest(fitted[0].biases + sum(w * means, 1) / 2), 1e-4);
 
