@@ -53,6 +53,7 @@ exercises: test-packages
 
 bench: program
 	DREN_BUILD=$(BUILD) $(PYTHON) tests/bench/compare.py
+	DREN_BUILD=$(BUILD) $(PYTHON) tests/bench/tables.py
 
 SECONDS := 600
 fuzz:

@@ -24,7 +24,7 @@ std::function<std::string(int64_t item)> column_of(const Dataset& data, const st
   require(at < std::ssize(data.headings), "--show-column ", heading,
           ": besides paths, labels, groups and splits, which are shown anyway, the data has ",
           data.metadata_headings.empty() ? "no column" : "only " + some_of(data.metadata_headings, 12));
-  return [&data, at](int64_t item) { return text(data.features[item * data.columns + at]); };
+  return [&data, at](int64_t item) { return text(data.features.data()[item * data.columns + at]); };
 }
 
 /// A point for each item. Labels that are not among the report's classes are added to them.

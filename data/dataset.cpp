@@ -4,6 +4,7 @@
 #include <dren/data/layouts/sheet.h>
 #include <dren/data/npy.h>
 #include <dren/data/strings.h>
+#include <dren/engine/ops.h>
 
 #include <algorithm>
 #include <map>
@@ -60,19 +61,12 @@ void apply_options(Dataset& dataset, Reading& reading) {
 void exclude_rows(Dataset& dataset, const Reading& reading) {
   if (reading.exclude.empty()) return;
   std::vector<std::string> excluded;
-  int64_t kept = 0;
-  for (int64_t row = 0; row < dataset.size(); ++row) {
-    if (reading.excludes(dataset.items[row].path)) {
-      excluded.push_back(dataset.items[row].path);
-      continue;
-    }
-    const auto values = dataset.features.begin();
-    std::swap(dataset.items[kept], dataset.items[row]);
-    if (kept < row) std::copy_n(values + row * dataset.columns, dataset.columns, values + kept * dataset.columns);
-    ++kept;
+  std::vector<int32_t> kept;
+  for (int32_t row = 0; row < dataset.size(); ++row) {
+    const std::string& path = dataset.items[row].path;
+    reading.excludes(path) ? excluded.push_back(path) : kept.push_back(row);
   }
-  dataset.items.resize(kept);
-  dataset.features.resize(kept * dataset.columns);
+  dataset.keep(kept);
   reading.note_excluded(excluded);
 }
 
@@ -106,7 +100,7 @@ std::vector<EqualRows> equal_by_chance(const Dataset& dataset) {
     if (set.count > 1) sets.push_back(set);
   }
   for (int64_t column = 0; column < dataset.columns && !sets.empty(); ++column) {
-    const auto value = [&](int64_t row) { return dataset.features[row * dataset.columns + column]; };
+    const auto value = [&](int64_t row) { return dataset.features.data()[row * dataset.columns + column]; };
     std::unordered_map<float, int64_t> counts;
     for (int64_t row = 0; row < dataset.size(); ++row) ++counts[value(row)];
     // Among many values, one that only these rows have is a sign of copying and not of chance.
@@ -123,7 +117,7 @@ std::vector<EqualRows> equal_by_chance(const Dataset& dataset) {
 /// Gives each row the content by which copies are found. Rows that are equal by chance each get their own.
 void hash_rows(Dataset& dataset, const Progress& progress) {
   const auto hash = [&](int64_t row, uint64_t seed) {
-    return content_hash(bytes_of(std::span(dataset.features).subspan(row * dataset.columns, dataset.columns)), seed);
+    return content_hash(bytes_of(std::span(dataset.features.data() + row * dataset.columns, dataset.columns)), seed);
   };
   for (int64_t row = 0; row < dataset.size(); ++row) dataset.items[row].summary.content = hash(row, 0);
   std::set<uint64_t> by_chance;
@@ -257,6 +251,13 @@ void check_class_count(int64_t count) {
   if (count > class_limit) {
     throw InputError(text("it has more than the limit of ", with_commas(class_limit), " classes"));
   }
+}
+
+void Dataset::keep(const std::vector<int32_t>& positions) {
+  if (std::ssize(positions) == size()) return;
+  for (size_t i = 0; i < positions.size(); ++i) std::swap(items[i], items[positions[i]]);
+  items.resize(positions.size());
+  if (features.defined()) features = take_rows(features, Tensor::from_indices(positions, {size()}));
 }
 
 Dataset open_dataset(const fs::path& path, const DatasetOptions& options, const Progress& progress) {

@@ -5,6 +5,7 @@
 #include <dren/data/image.h>
 #include <dren/data/io/sha256.h>
 #include <dren/engine/progress.h>
+#include <dren/engine/tensor.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -47,8 +48,8 @@ struct Dataset {
   int official_folds = 0;   ///< 4 for KTH-TIPS-2b and 10 for DTD.
   std::string name;         ///< Of the folder or file, without its path.
 
-  int64_t columns = 0;                ///< A table's width; 0 for images.
-  std::vector<float> features;        ///< A table's values, items x columns, all finite.
+  int64_t columns = 0;  ///< A table's width; 0 for images.
+  Tensor features;      ///< A table's values, items x columns, all finite. Copies of the data set share them.
   std::vector<std::string> headings;  ///< Of a table's feature columns. An .npy table has none.
 
   std::vector<std::string> metadata_headings;  ///< Of the user's other columns, whose cells are in each Item.
@@ -57,6 +58,8 @@ struct Dataset {
   int64_t size() const { return std::ssize(items); }
   bool is_table() const { return layout == Layout::feature_table; }
   std::filesystem::path file(int64_t item) const { return root / items[item].path; }
+  /// Drops all items but those at the rising `positions`, with their rows if it is a table.
+  void keep(const std::vector<int32_t>& positions);
   /// The values of --fold run from 1 to this.
   int folds() const { return official_folds > 0 ? official_folds : 5; }
 };

@@ -52,7 +52,8 @@ json axes(const Tensor& coordinates, Rows drawn) {
 Tensor affordable(const Tensor& rows) {
   constexpr int64_t products = 256 * report_point_limit * report_point_limit;
   const int64_t columns = products / (rows.size(0) * rows.size(0));
-  if (rows.size(1) <= columns) return rows;
+  // Projecting costs rows x width x columns, which for few rows is more than it saves.
+  if (columns * (rows.size(0) + rows.size(1)) >= rows.size(0) * rows.size(1)) return rows;
   Random random({0});
   return matmul(rows, Tensor::normal({rows.size(1), columns}, 1, random, rows.backend()));
 }

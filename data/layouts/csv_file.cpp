@@ -203,10 +203,11 @@ void read_table(Sheet& sheet, Dataset& dataset, const Reading& reading) {
   dataset.columns = std::ssize(features);
   dataset.headings = headings_of(features);
   reading.progress.note("Features: ", some_of(dataset.headings, 8));
-  dataset.features.reserve(sheet.rows() * dataset.columns);
+  dataset.features = Tensor::empty({sheet.rows(), dataset.columns});
+  float* value = dataset.features.data();
   NumberReader numbers;
   for (int64_t row = 0; row < sheet.rows(); ++row) {
-    for (const Column* column : features) dataset.features.push_back(numbers.read(sheet, *column, row));
+    for (const Column* column : features) *value++ = numbers.read(sheet, *column, row);
   }
   numbers.check_for_thousands(sheet.delimiter);
 }

@@ -23,6 +23,11 @@ void take_shape(const std::vector<int64_t>& shape, Dataset& dataset) {
   dataset.columns = shape[1];
 }
 
+std::vector<float> numbers_in(const fs::path& file) {
+  const std::string bytes = read_file(file);
+  return naming_file(file, [&] { return NpyArray(bytes).numbers(); });
+}
+
 bool is_among(int64_t column, const std::vector<std::string>& names) {
   return std::ranges::count(names, std::to_string(column + 1)) > 0;
 }
@@ -33,8 +38,7 @@ Dataset read_npy(const fs::path& file, Reading& reading) {
   Dataset dataset{.layout = Layout::feature_table, .root = file.parent_path(), .sources = {file}};
   const std::string header = read_file(file, 1 << 16);
   naming_file(file, [&] { take_shape(NpyArray(header).shape(), dataset); });
-  const std::string bytes = read_file(file);
-  dataset.features = naming_file(file, [&] { return NpyArray(bytes).numbers(); });
+  dataset.features = Tensor::from(numbers_in(file), {dataset.size(), dataset.columns});
   for (const auto* names : {&reading.options.feature_columns, &reading.options.ignore_columns}) {
     for (const std::string& name : *names) {
       const double number = parse_number(name).value_or(0);
@@ -47,6 +51,7 @@ Dataset read_npy(const fs::path& file, Reading& reading) {
 
 void check_npy_columns(Dataset& dataset, const Reading& reading) {
   const DatasetOptions& options = reading.options;
+  const float* const values = dataset.features.data();
   std::vector<int64_t> kept;
   for (int64_t column = 0; column < dataset.columns; ++column) {
     if (is_among(column, options.ignore_columns)) continue;
@@ -54,23 +59,25 @@ void check_npy_columns(Dataset& dataset, const Reading& reading) {
     if (options.model || is_among(column, options.feature_columns)) continue;
     // A model keeps no headings for an array, so a column that was left out unasked would surprise `embed`. And in a
     // sorted array of one-hot features the last column rises from 0 to 1.
-    const auto value = [&](int64_t row) { return dataset.features[row * dataset.columns + column]; };
+    const auto value = [&](int64_t row) { return values[row * dataset.columns + column]; };
     const bool counts = is_counter(value, dataset.size()) && (value(dataset.size() - 1) != 1 || value(0) != 0);
     require(!counts && !repeats_labels(value, dataset.items, true), "column ", column + 1, " (counting from 1) is ",
             counts ? "a counter" : "the label again", ", which would flatter the scores; --ignore-column ", column + 1,
             " leaves it out, and --feature-column ", column + 1, " keeps it");
   }
   require(!kept.empty(), "--ignore-column leaves no features");
-  size_t size = 0;
+  const int64_t width = std::ssize(kept);
+  const Tensor table = width == dataset.columns ? dataset.features : Tensor::empty({dataset.size(), width});
+  float* next = table.data();
   for (int64_t row = 0; row < dataset.size(); ++row) {
     for (const int64_t column : kept) {
-      const float value = dataset.features[size++] = dataset.features[row * dataset.columns + column];
+      const float value = *next++ = values[row * dataset.columns + column];
       require(std::isfinite(value), "row ", row + 1, ", column ", column + 1,
               " (counting from 1) is not a finite float32 number");
     }
   }
-  dataset.features.resize(size);
-  dataset.columns = std::ssize(kept);
+  dataset.features = table;
+  dataset.columns = width;
 }
 
 }  // namespace dren

@@ -50,7 +50,15 @@ Features FeatureSet::read(Rows rows, int64_t view) const {
 
 Tensor FeatureSet::pooled(Rows rows, int64_t view) const {
   if (views_) return widened(rows, view, shape_.map_values(), {shape_.pooled});
-  return table_trunk_ ? table_trunk_->features(rows_of(table_, rows), {}).pooled : rows_of(table_, rows);
+  if (!table_trunk_) return rows_of(table_, rows);
+  // A few rows at a time, so that many are not held twice.
+  const Tensor values = Tensor::empty({std::ssize(rows), shape_.pooled});
+  float* next = values.data();
+  for_each_batch(rows, ceil_div(1 << 16, shape_.pooled), [&](Rows batch) {
+    const Tensor some = table_trunk_->features(rows_of(table_, batch), {}).pooled;
+    next = std::copy_n(some.data(), some.count(), next);
+  });
+  return values;
 }
 
 Tensor FeatureSet::embeddings(Rows rows) const {

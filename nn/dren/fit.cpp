@@ -23,10 +23,13 @@ struct TrainingPlaces {
   std::vector<float> confidence, confidence_without_group;  ///< Empty unless they are held-out.
 };
 
-TrainingPlaces training_places(const TrainedHead& trained, const FeatureSet& features, Rows rows, Backend& backend) {
+TrainingPlaces training_places(const TrainedHead& trained, const FeatureSet& features, Rows rows, Backend& backend,
+                               const Progress& progress) {
   TrainingPlaces result;
   std::vector<Tensor> outward;
+  int64_t done = 0;
   result.placed.z = stack_batches(rows, [&](Rows batch) {
+    progress.step("Placing the training set", done += std::ssize(batch), std::ssize(rows));
     if (!trained.place_held_out) return (*trained.head)(features.read(batch).to(backend)).z;
     const Placement placed = trained.place_held_out(batch);
     if (placed.probabilities.defined()) {
@@ -51,10 +54,11 @@ Model fit(const Workload& workload, const Fold& fold, const Settings& settings, 
 
   const FeatureSet& features = trained.trunk ? trained.features : workload.features;
   const Examples seen = data.train + data.validation;
-  const auto [placed, confidence, confidence_without_group] = training_places(trained, features, seen.rows, backend);
+  const auto [placed, confidence, confidence_without_group] =
+      training_places(trained, features, seen.rows, backend, resources.progress);
   const auto [novelty, scores] =
       Novelty::fit(features, {seen, confidence, confidence_without_group, trained.trunk ? data.train.size() : 0},
-                   fold.seed, backend);
+                   fold.seed, backend, resources.progress);
 
   TrainingMap map = {novelty.moved_out(placed, Tensor::from(scores, {seen.size()}, backend)).to(cpu()), scores,
                      seen.labels};

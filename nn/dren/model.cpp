@@ -14,19 +14,23 @@ class Gatherer {
  public:
   explicit Gatherer(int64_t total) : total_(total) {}
 
-  void add(const Predictions& more) {
-    copy_rows(more.z, all.z);
-    if (more.features.defined()) copy_rows(more.features, all.features);
-    append(all.labels, more.labels);
-    append(all.confidence, more.confidence);
-    append(all.novelty, more.novelty);
-    append(all.runner_up, more.runner_up);
-    append(all.unknown, more.unknown);
+  int64_t size() const { return size_; }
+
+  /// The samples may come in any order, so long as their `positions` in the result leave no gap in the end.
+  void add(const Predictions& more, Rows positions) {
+    scatter(more.z, positions, all.z);
+    if (more.features.defined()) scatter(more.features, positions, all.features);
+    scatter(more.labels, positions, all.labels);
+    scatter(more.confidence, positions, all.confidence);
+    scatter(more.novelty, positions, all.novelty);
+    scatter(more.runner_up, positions, all.runner_up);
+    if (!more.unknown.empty()) scatter(more.unknown, positions, all.unknown);
+    size_ += std::ssize(positions);
   }
 
   Predictions finish() {
     for (Tensor* matrix : {&all.z, &all.features}) {
-      if (matrix->defined() && all.size() < total_) *matrix = slice(*matrix, 0, 0, all.size());
+      if (matrix->defined() && size_ < total_) *matrix = slice(*matrix, 0, 0, size_);
     }
     return std::move(all);
   }
@@ -34,12 +38,22 @@ class Gatherer {
   Predictions all;
 
  private:
-  void copy_rows(const Tensor& rows, Tensor& matrix) const {
-    if (!matrix.defined()) matrix = Tensor::empty({total_, rows.size(1)});
-    std::copy_n(rows.data(), rows.count(), matrix.data() + all.size() * rows.size(1));
+  void scatter(const Tensor& rows, Rows positions, Tensor& matrix) const {
+    const int64_t width = rows.size(1);
+    if (!matrix.defined()) matrix = Tensor::empty({total_, width});
+    for (size_t i = 0; i < positions.size(); ++i) {
+      std::copy_n(rows.data() + i * width, width, matrix.data() + positions[i] * width);
+    }
+  }
+
+  template <class Value>
+  static void scatter(const std::vector<Value>& values, Rows positions, std::vector<Value>& into) {
+    into.resize(std::max<size_t>(into.size(), std::ranges::max(positions) + 1));
+    for (size_t i = 0; i < positions.size(); ++i) into[positions[i]] = values[i];
   }
 
   int64_t total_;
+  int64_t size_ = 0;
 };
 
 /// For a head that has learned no classes: the share of each class among the nearest labelled points of the map. Nearer
@@ -93,20 +107,35 @@ View Model::checked_view(const std::filesystem::path& file) const {
 
 Image Model::view(const std::filesystem::path& file) const { return checked_view(file).pixels; }
 
+int32_t Model::remembered(const FeatureSet& features, int32_t row) const {
+  const auto found = remembered_->find(features.content(row));
+  return found == remembered_->end() ? -1 : found->second;
+}
+
 Predictions Model::predict_rows(const FeatureSet& features, Rows rows, bool keep_features) const {
   const NoGrad no_grad;
   const Features inputs = features.read(rows);
   const Features on_device = inputs.to(*backend_);
-  const Placement placed = (*parts_->head)(on_device);
   const Novelty& novelty = *parts_->novelty;
-  const Tensor scores = novelty(on_device.pooled, placed.probabilities);
-  Predictions result = {.z = novelty.moved_out(placed, scores).to(cpu()).clone(), .novelty = scores.values()};
+  std::vector<int32_t> known;
+  for (const int32_t row : rows) known.push_back(remembered(features, row));
+
+  Predictions result;
+  Tensor probabilities;
+  if (std::ranges::count(known, -1) == 0) {
+    probabilities = parts_->head->probabilities(on_device);
+    result = {.z = Tensor::empty({std::ssize(rows), training().z.size(1)}), .novelty = std::vector<float>(rows.size())};
+  } else {
+    const Placement placed = (*parts_->head)(on_device);
+    probabilities = placed.probabilities;
+    const Tensor scores = novelty(on_device.pooled, probabilities);
+    result = {.z = novelty.moved_out(placed, scores).to(cpu()).clone(), .novelty = scores.values()};
+  }
   const int64_t dim = result.z.size(1);
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (const auto known = remembered_->find(features.content(rows[i])); known != remembered_->end()) {
-      std::copy_n(training().z.data() + known->second * dim, dim, result.z.data() + i * dim);
-      result.novelty[i] = training().novelty[known->second];
-    }
+    if (known[i] < 0) continue;
+    std::copy_n(training().z.data() + known[i] * dim, dim, result.z.data() + i * dim);
+    result.novelty[i] = training().novelty[known[i]];
   }
   if (const std::optional<float> threshold = novelty.threshold()) {
     for (const float score : result.novelty) result.unknown.push_back(score > *threshold ? 1 : 0);
@@ -116,9 +145,7 @@ Predictions Model::predict_rows(const FeatureSet& features, Rows rows, bool keep
   result.labels = result.runner_up = std::vector<int32_t>(rows.size(), unlabelled);
   result.confidence.resize(rows.size());
   if (classes().empty()) return result;
-  const Tensor probabilities = placed.probabilities.defined()
-                                   ? placed.probabilities
-                                   : neighbours_votes(training(), std::ssize(classes()), result.z);
+  if (!probabilities.defined()) probabilities = neighbours_votes(training(), std::ssize(classes()), result.z);
   const int64_t ranks = std::min<int64_t>(2, std::ssize(classes()));
   const std::vector<int32_t> best = top_k(probabilities, ranks).indices();
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -137,9 +164,12 @@ Predictions Model::predict_all(const FeatureSet& features, const PredictOptions&
   const FeatureSet inputs = images != nullptr ? images->features_from(parts_->trunk, features.size(), options.progress)
                                               : features.through(parts_->trunk);
   Gatherer predictions(inputs.size());
-  for_each_batch(first_rows(inputs.size()), 256, [&](Rows rows) {
-    predictions.add(predict_rows(inputs, rows, options.features));
-    options.progress.step("Placing", predictions.all.size(), inputs.size());
+  // A batch that holds only remembered samples needs no search among landmarks and references.
+  std::vector<int32_t> order = first_rows(inputs.size());
+  std::ranges::stable_partition(order, [&](int32_t row) { return remembered(inputs, row) < 0; });
+  for_each_batch(order, 256, [&](Rows rows) {
+    predictions.add(predict_rows(inputs, rows, options.features), rows);
+    options.progress.step("Placing", predictions.size(), inputs.size());
   });
   predictions.all.inputs = inputs;
   return predictions.finish();
@@ -148,7 +178,8 @@ Predictions Model::predict_all(const FeatureSet& features, const PredictOptions&
 Predictions Model::predict_views(int64_t count, const ViewMaker& view, const PredictOptions& options) const {
   require(!takes_tables(), "the model was trained on a feature table, so it takes such a table and no images");
   Gatherer predictions(count);
-  for_each_batch(first_rows(count), 256 * options.peers.count, [&](Rows chunk) {
+  const std::vector<int32_t> positions = first_rows(count);
+  for_each_batch(positions, 256 * options.peers.count, [&](Rows chunk) {
     const int64_t first = chunk.front();
     const auto view_if_wanted = [&](int64_t i) {
       View seen = view(first + i);
@@ -164,7 +195,9 @@ Predictions Model::predict_views(int64_t count, const ViewMaker& view, const Pre
     }
     for (const int64_t i : extraction.drop_empty()) predictions.all.skipped.push_back(first + i);
     const FeatureSet features(shape(), extraction.contents(), std::move(extraction.features));
-    if (features.size() > 0) predictions.add(predict_rows(features, first_rows(features.size()), options.features));
+    if (features.size() == 0) return;
+    predictions.add(predict_rows(features, first_rows(features.size()), options.features),
+                    Rows(positions).subspan(predictions.size(), features.size()));
   });
   return predictions.finish();
 }
@@ -188,7 +221,7 @@ Predictions Model::predict_all(const Dataset& data, const PredictOptions& option
     return predict_views(data.size(), [&](int64_t i) { return checked_view(data.file(i)); }, options);
   }
   require(takes_tables(), "the model was trained on images, so it takes no feature table");
-  return predict_all(FeatureSet(Tensor::from(data.features, {data.size(), data.columns})), options);
+  return predict_all(FeatureSet(data.features), options);
 }
 
 Prediction Model::only(const Predictions& predictions) const {

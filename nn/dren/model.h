@@ -133,6 +133,8 @@ class Model {
   View checked_view(const std::filesystem::path& file) const;
   Predictions predict_views(int64_t count, const std::function<View(int64_t)>& view,
                             const PredictOptions& options) const;
+  /// A sample's row in training(), or -1.
+  int32_t remembered(const FeatureSet& features, int32_t row) const;
   Predictions predict_rows(const FeatureSet& features, Rows rows, bool keep_features) const;
   Prediction only(const Predictions& predictions) const;
 

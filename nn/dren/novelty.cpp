@@ -72,7 +72,8 @@ Novelty Novelty::of_known(const FeatureSet& features, const Examples& known, con
   return novelty;
 }
 
-Novelty::Fitted Novelty::fit(const FeatureSet& features, const Training& training, uint64_t seed, Backend& backend) {
+Novelty::Fitted Novelty::fit(const FeatureSet& features, const Training& training, uint64_t seed, Backend& backend,
+                             const Progress& progress) {
   const Examples& examples = training.examples;
   const bool has_labels = examples.with_labels().size() > 0;
   std::vector<int32_t> known =
@@ -83,10 +84,14 @@ Novelty::Fitted Novelty::fit(const FeatureSet& features, const Training& trainin
   known = items_at(known, balanced_sample(items_at(examples.labels, known), most_known, seed));
   const Novelty novelty = of_known(features, examples.at(known), standardise.state(), seed, backend);
 
+  const bool has_large_groups = examples.at(known).has_large_groups();
+  const int64_t total = examples.size() + (has_large_groups ? std::ssize(known) : 0);
+  int64_t done = 0;
   const auto measure = [&](const Novelty& judge, Rows positions, std::vector<float>& likeness) {
     for_each_batch(positions, 256, [&](Rows batch) {
       const std::vector<float> values = judge.likeness(pooled(items_at(examples.rows, batch))).values();
       for (size_t i = 0; i < batch.size(); ++i) likeness[batch[i]] = values[i];
+      progress.step("Measuring novelty", done += std::ssize(batch), total);
     });
   };
   // Leaving out a sample's own reference would not do, since the axes and the whitening have seen it too.
@@ -105,8 +110,7 @@ Novelty::Fitted Novelty::fit(const FeatureSet& features, const Training& trainin
     return likeness;
   };
   const std::vector<float> by_group = measure_held_out(examples.at(known));
-  std::vector<float> by_sample =
-      examples.at(known).has_large_groups() ? measure_held_out(examples.at(known).ungrouped()) : by_group;
+  std::vector<float> by_sample = has_large_groups ? measure_held_out(examples.at(known).ungrouped()) : by_group;
   measure(novelty, rows_where(examples.size(), [&](int32_t i) { return !std::ranges::binary_search(known, i); }),
           by_sample);
 

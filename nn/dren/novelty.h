@@ -23,7 +23,8 @@ class Novelty {
   };
   struct Fitted;
 
-  static Fitted fit(const FeatureSet& features, const Training& training, uint64_t seed, Backend& backend);
+  static Fitted fit(const FeatureSet& features, const Training& training, uint64_t seed, Backend& backend,
+                    const Progress& progress = {});
   Novelty(const NamedTensors& state, const FeatureShape& shape, Backend& backend);
   /// Adds what a state of format version 1 lacks, with the values that leave its scores as they were.
   static void upgrade_version_1(NamedTensors& state);

@@ -33,6 +33,8 @@ class Head {
   virtual ~Head() = default;
   /// `features` are on the head's back end. A sample's result does not depend on the rest of the batch.
   virtual Placement operator()(const Features& features) const = 0;
+  /// The probabilities alone, which may cost less.
+  virtual Tensor probabilities(const Features& features) const { return (*this)(features).probabilities; }
   virtual NamedTensors state() const = 0;
 };
 

@@ -7,10 +7,12 @@
 namespace dren {
 
 std::vector<Suspect> rank_suspects(const FeatureSet& features, const Examples& examples, int64_t classes, uint64_t seed,
-                                   Backend& backend) {
+                                   Backend& backend, const Progress& progress) {
   const Examples labelled = examples.with_labels();
   if (labelled.size() == 0) return {};
 
+  const char* const stage = "Checking the labels";
+  progress.step(stage, 0, labelled.size());
   // Small groups, such as copies, must not vouch for themselves. An unusual large one would crowd out real mistakes.
   Examples learned = labelled.sample(rows_to_fit(features.shape().pooled), seed);
   if (learned.has_large_groups()) learned = learned.ungrouped();
@@ -36,6 +38,7 @@ std::vector<Suspect> rank_suspects(const FeatureSet& features, const Examples& e
       const int32_t label = labelled.labels[suspects.size()];
       suspects.push_back({rows[i], label, likeliest[i], probabilities.data()[i * classes + label]});
     }
+    progress.step(stage, std::ssize(suspects), labelled.size());
   });
   std::ranges::stable_sort(suspects, {}, &Suspect::probability);
   return suspects;

@@ -16,6 +16,6 @@ struct Suspect {
 
 /// Every labelled one of `examples`, the most doubtful first.
 std::vector<Suspect> rank_suspects(const FeatureSet& features, const Examples& examples, int64_t classes, uint64_t seed,
-                                   Backend& backend);
+                                   Backend& backend, const Progress& progress = {});
 
 }  // namespace dren

@@ -241,8 +241,6 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
           least_span};
 }
 
-Tensor table_of(const Dataset& data) { return Tensor::from(data.features, {data.size(), data.columns}); }
-
 }  // namespace
 
 Job open_job(Dataset data, const Settings& settings, const Resources& resources) {
@@ -253,7 +251,7 @@ Job open_job(Dataset data, const Settings& settings, const Resources& resources)
   const Backbone* backbone = &backbone_named(settings.backbone);
   if (data.is_table()) {
     const auto trunk = std::make_shared<TableTrunk>(Scope::random(0), data.columns);
-    trunk->fit(table_of(data), preprocessing_rows(data));
+    trunk->fit(data.features, preprocessing_rows(data));
     return {std::move(data), backbone->name, trunk};
   }
 
@@ -288,7 +286,7 @@ RunIdentity identity_of(const Job& job, const Settings& settings, Precision prec
 
 Workload load_workload(Job job, const Settings& settings, const Resources& resources) {
   if (!job.data.is_table()) return load_images(std::move(job), settings, resources);
-  const FeatureSet features = FeatureSet(table_of(job.data)).through(job.trunk);
+  const FeatureSet features = FeatureSet(job.data.features).through(job.trunk);
   return {std::move(job), {}, features};
 }
 

@@ -112,7 +112,7 @@ TEST_F(Tables, HoweverFeaturesAreSavedTheyAreTheSame) {
        }) {
     const Dataset dataset = read(table);
     EXPECT_TRUE(dataset.is_table());
-    EXPECT_THAT(dataset.features, ElementsAre(1.5, -2, 0.25, 300)) << table;
+    EXPECT_THAT(dataset.features.values(), ElementsAre(1.5, -2, 0.25, 300)) << table;
     EXPECT_EQ(dataset.items.at(1).label, "b");
   }
 }
@@ -121,8 +121,8 @@ TEST_F(Tables, FeaturesMayHavePathsOrNoLabels) {
   const Dataset named = read("path,f1,f2,f3\nx.png,1,2,3\n");
   EXPECT_EQ(named.columns, 3);
   EXPECT_THAT(lines(named), ElementsAre("x.png|||"));
-  EXPECT_THAT(read("Shapes\narea,depth\n1,2\n3,4\n").features, ElementsAre(1, 2, 3, 4));
-  EXPECT_THAT(read("0,1\n5,6\n0,1\n").features, ElementsAre(5, 6, 0, 1));
+  EXPECT_THAT(read("Shapes\narea,depth\n1,2\n3,4\n").features.values(), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(read("0,1\n5,6\n0,1\n").features.values(), ElementsAre(5, 6, 0, 1));
 }
 
 TEST_F(Tables, ABadCellIsNamedByRowAndColumn) {
@@ -215,7 +215,7 @@ TEST_F(Tables, RsHeaderIsOneCellShort) {
                             "\"a\" \"label\"\n\"r1\" 1.5 \"x\"\n\"r2\" 2 \"y\"\n\"r3\" 4 \"x\"\n"}) {
     const Dataset dataset = read(table);
     EXPECT_THAT(lines(dataset), ElementsAre("r1|x||", "r2|y||", "r3|x||"));
-    EXPECT_THAT(dataset.features, ElementsAre(1.5, 2, 4));
+    EXPECT_THAT(dataset.features.values(), ElementsAre(1.5, 2, 4));
   }
   EXPECT_REFUSED(read("id,a\n1,1,5\n2,2,5\n3,3,5\n"), "decimal comma");
   EXPECT_REFUSED(read("path,label\na.png,x,1\nb.png,y,2\nc.png,x,3\n"), "3 cells but the header has 2");
@@ -241,11 +241,12 @@ TEST_F(Tables, MinusOneIsUnlabelledUnlessItIsOnTheScale) {
 TEST_F(Tables, AModelPicksItsColumnsByHeading) {
   const DatasetOptions options = {.model = ModelInput{3, {"No.", "height", "width"}}};
   const Dataset dataset = read(table_with("extra,no.", [](int row) { return text("8,", row); }), options);
-  EXPECT_THAT(std::vector(dataset.features.begin() + 3, dataset.features.begin() + 6), ElementsAre(1, 5, 7.5));
+  EXPECT_THAT(std::vector(dataset.features.data() + 3, dataset.features.data() + 6), ElementsAre(1, 5, 7.5));
   EXPECT_THAT(dataset.metadata_headings, ElementsAre("extra"));
   EXPECT_REFUSED(read("width,depth,height\n1,2,3\n", options), "1 column that this file lacks: No.");
-  EXPECT_THAT(read("402,400\n1,2\n", {.model = ModelInput{2, {"400", "402"}}}).features, ElementsAre(2, 1));
-  EXPECT_THAT(read("a,b,a\n1,2,3\n", {.model = ModelInput{3, {"b", "a", "a"}}}).features, ElementsAre(2, 1, 3));
+  EXPECT_THAT(read("402,400\n1,2\n", {.model = ModelInput{2, {"400", "402"}}}).features.values(), ElementsAre(2, 1));
+  EXPECT_THAT(read("a,b,a\n1,2,3\n", {.model = ModelInput{3, {"b", "a", "a"}}}).features.values(),
+              ElementsAre(2, 1, 3));
 }
 
 TEST_F(Tables, AModelThatKnowsOnlyItsWidthGetsEveryColumnAsBefore) {
@@ -293,9 +294,9 @@ TEST_F(Tables, AnArraysCounterIsRefused) {
   folder.write("x.npy", encode_npy(values, 12, 2));
   folder.write("x.csv", "path,z1,z2,predicted,confidence,novelty\n");  // What embed wrote is no file of labels.
   EXPECT_REFUSED(open("x.npy"), "column 2 (counting from 1) is a counter");
-  EXPECT_EQ(open("x.npy", {.ignore_columns = {"2"}}).features[3], 1.5);
+  EXPECT_EQ(open("x.npy", {.ignore_columns = {"2"}}).features.data()[3], 1.5);
   EXPECT_EQ(open("x.npy", {.feature_columns = {"2"}}).columns, 2);
-  EXPECT_THAT(open("x.npy", {.exclude = {"^1"}, .model = ModelInput{2}}).features,
+  EXPECT_THAT(open("x.npy", {.exclude = {"^1"}, .model = ModelInput{2}}).features.values(),
               AllOf(::testing::SizeIs(16), ::testing::Contains(4)));
 }
 

@@ -85,6 +85,29 @@ TEST_F(Honest, TrainingRowsLookNoCleanerThanTestRows) {
   EXPECT_EQ(warning(run), "");
 }
 
+TEST_F(Honest, RememberedAndNewRowsGetTheSameResultsMixedAsAlone) {
+  const std::vector<int32_t> labels = in_turn(900, 3);
+  const Dataset data = table(clusters(labels, 8, 1), labels);
+  std::map<std::string, int64_t> left;
+  Resources resources;
+  resources.progress.on_step = [&](std::string_view stage, int64_t done, int64_t total) {
+    left[std::string(stage)] = total - done;
+    return true;
+  };
+  const dren::Run run = train(data, Settings::parse({{"epochs", "3"}}), resources);
+  EXPECT_EQ(run.workload.data.features.data(), data.features.data());
+  for (const char* stage : {"Placing the training set", "Measuring novelty", "Placing", "Checking the labels"}) {
+    EXPECT_THAT(left, ::testing::Contains(::testing::Pair(stage, 0)));
+  }
+  for (int32_t row = 0; row < 900; row += 29) {
+    const Predictions alone = run.model.predict_all(FeatureSet(slice(data.features, 0, row, row + 1)));
+    EXPECT_NEAR(alone.z.data()[0], run.predictions.z.data()[2 * int64_t{row}], 1e-3);
+    EXPECT_NEAR(alone.novelty[0], run.predictions.novelty[row], 1e-4);
+    EXPECT_NEAR(alone.confidence[0], run.predictions.confidence[row], 1e-4);
+    EXPECT_EQ(alone.labels[0], run.predictions.labels[row]);
+  }
+}
+
 TEST_F(Honest, WrongAndUnfamiliarRowsLieFarFromTheirCore) {
   const std::vector<int32_t> labels = in_turn(1500, 5);
   const dren::Run run = train(table(clusters(labels, 40, 0.55F), labels), Settings::parse({{"test-fraction", "0.5"}}));

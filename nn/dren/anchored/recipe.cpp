@@ -26,6 +26,11 @@ struct AnchoredHead : Head {
     return place(embedding_of(features.pooled, shape), gate ? (*gate)(features.pooled) : Tensor());
   }
 
+  Tensor probabilities(const Features& features) const override {
+    const NoGrad no_grad;
+    return gate ? softmax((*gate)(features.pooled)) : Tensor();
+  }
+
   /// `logits` are absent if there are no classes.
   Placement place(const Tensor& embeddings, const Tensor& logits) const {
     const Tensor z =

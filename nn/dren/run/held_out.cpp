@@ -12,16 +12,7 @@ namespace {
 
 /// Keeps the items that `keep` accepts, with their rows if it is a table.
 void filter(Dataset& data, const std::function<bool(const Item&)>& keep) {
-  int64_t kept = 0;
-  for (int64_t i = 0; i < data.size(); ++i) {
-    if (!keep(data.items[i])) continue;
-    std::swap(data.items[kept], data.items[i]);
-    if (kept < i)
-      std::copy_n(data.features.begin() + i * data.columns, data.columns, data.features.begin() + kept * data.columns);
-    ++kept;
-  }
-  data.items.resize(kept);
-  data.features.resize(kept * data.columns);
+  data.keep(rows_where(data.size(), [&](int32_t i) { return keep(data.items[i]); }));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <dren/data/io/files.h>
 #include <dren/data/strings.h>
+#include <dren/engine/ops.h>
 #include <dren/nn/dren/run/inputs.h>
 
 #include <algorithm>
@@ -31,7 +32,7 @@ void append(Dataset& all, Dataset more) {
     item.metadata = std::move(cells);
     all.items.push_back(std::move(item));
   }
-  all.features.insert(all.features.end(), more.features.begin(), more.features.end());
+  if (more.features.defined()) all.features = concatenate({all.features, more.features}, 0);
   all.sources.insert(all.sources.end(), more.sources.begin(), more.sources.end());
 }
 

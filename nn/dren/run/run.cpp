@@ -11,7 +11,7 @@ Run train(Job job, const Settings& settings, const Resources& resources) {
   const Scores scores = score(predictions, fold);
   const std::vector<Suspect> suspects =
       rank_suspects(predictions.inputs, fold.training.train + fold.training.validation, fold.training.classes,
-                    fold.seed, *resources.backend);
+                    fold.seed, *resources.backend, resources.progress);
   const std::vector<Item>& items = workload.data.items;
   const std::vector<int32_t> queue =
       labelling_queue(predictions, (fold.training.train + fold.training.validation).with_labels().rows,
