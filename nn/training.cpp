@@ -22,6 +22,8 @@ class Trainer {
 
   std::vector<Epoch> run() {
     if (training_.checkpoint.load) resume(training_.checkpoint.load());
+    using Clock = std::chrono::steady_clock;
+    Clock::time_point next_save = Clock::now();
     while (std::ssize(history_) < training_.epochs) {
       Epoch latest = run_epoch(std::ssize(history_));
       if (training_.validate) {
@@ -34,7 +36,10 @@ class Trainer {
         if (std::ranges::none_of(history_, is_better)) best_ = copy_of(weights_);
       }
       history_.push_back(latest);
-      if (training_.checkpoint.save) training_.checkpoint.save(checkpoint());
+      if (training_.checkpoint.save && Clock::now() >= next_save) {
+        training_.checkpoint.save(checkpoint());
+        next_save = Clock::now() + training_.checkpoint.interval;
+      }
     }
     if (!best_.empty()) assign_all(weights_, best_);
     set_training(false);

@@ -15,6 +15,7 @@
 #include <dren/nn/optimisers.h>
 #include <dren/nn/rows.h>
 
+#include <chrono>
 #include <limits>
 
 namespace dren {
@@ -33,10 +34,12 @@ struct Epoch {
   float validation_accuracy = std::numeric_limits<float>::quiet_NaN();  ///< NaN where it is not measured.
 };
 
-/// Where training keeps all that it needs to carry on to the same bits. Both parts are optional.
+/// Where training keeps all that it needs to carry on to the same bits. Both functions are optional.
 struct Checkpoint {
-  std::function<NamedTensors()> load;             ///< Gives no tensors if there is nothing to resume.
-  std::function<void(const NamedTensors&)> save;  ///< Called after each epoch.
+  std::function<NamedTensors()> load;  ///< Gives no tensors if there is nothing to resume.
+  std::function<void(const NamedTensors&)> save;
+  /// It is saved after the first epoch, and then after each that ends at least so long after the last save.
+  std::chrono::seconds interval{60};
 };
 
 struct Training {

@@ -171,6 +171,7 @@ TEST_F(RunFolders, ResumeAFinetuneFromItsLastEpochToTheSameBits) {
   fs::remove_all(out);
 
   cancel_training_at(9);
+  resources.checkpoint.interval = {};
   EXPECT_THROW(train_into(finetune), Cancelled);
   EXPECT_THAT(contents_of(out), ElementsAre(Key("checkpoint.safetensors")));
   EXPECT_REFUSED(train_into(), "an earlier run");

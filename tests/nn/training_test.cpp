@@ -54,10 +54,19 @@ TEST_F(Line, EndsWithTheBestEpochsWeights) {
 TEST_F(Line, ResumesToTheSameBits) {
   std::vector<NamedTensors> saved;
   const float last =
-      run({.epochs = 4, .checkpoint = {.save = [&](const auto& all) { saved.push_back(copy_of(all)); }}}).back().loss;
+      run({.epochs = 4,
+           .checkpoint = {.save = [&](const auto& all) { saved.push_back(copy_of(all)); }, .interval = {}}})
+          .back()
+          .loss;
   const std::vector<Epoch> resumed = run({.epochs = 4, .checkpoint = {.load = [&] { return saved[1]; }}});
   EXPECT_EQ(resumed.size(), 4);
   EXPECT_EQ(resumed.back().loss, last);
+}
+
+TEST_F(Line, SavesAfterTheFirstEpochAndThenByTheClock) {
+  int saves = 0;
+  run({.epochs = 4, .checkpoint = {.save = [&](const NamedTensors& /*all*/) { ++saves; }}});
+  EXPECT_EQ(saves, 1);
 }
 
 TEST(ShuffledBatches, GiveEachRowOnceInAnEpoch) {

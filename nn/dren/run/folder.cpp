@@ -212,6 +212,7 @@ RunOutcome train_into(const fs::path& folder, Dataset data, const Settings& sett
   fs::permissions(destination.writing(), fs::perms::owner_all);
   Resources with_checkpoint = resources;
   with_checkpoint.checkpoint = checkpoint_in(folder, identity);
+  with_checkpoint.checkpoint.interval = resources.checkpoint.interval;
   RunOutcome outcome =
       write_run(destination.writing(), train(std::move(job), settings, with_checkpoint), identity, options);
   destination.commit();
