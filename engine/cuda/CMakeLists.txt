@@ -2,11 +2,15 @@ if(DREN_SANITIZE)  # nvcc does not take their flags. The emulator brings the ker
   set(DREN_CUDA OFF)
 endif()
 if(DREN_CUDA)
-  # Machine code for Turing, Ampere and Hopper, and PTX that the driver compiles for later GPUs.
-  set(CMAKE_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING "The GPU generations to build for")
   include(CheckLanguage)
   check_language(CUDA)
   find_package(CUDAToolkit 12 QUIET)
+  # Machine code for the common cards. For the others, such as Jetson Orin, the driver compiles sm_80's PTX.
+  set(architectures 75-real 80 86-real 90-real)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND architectures 120-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "The GPU generations to build for")
 endif()
 if(NOT (DREN_CUDA AND CMAKE_CUDA_COMPILER AND CUDAToolkit_FOUND AND TARGET CUDA::cublas))
   message(STATUS "dren: building without the CUDA back end")

@@ -70,6 +70,7 @@ __global__ void __launch_bounds__(block_threads) attend_in_floats(AttentionShape
     total = total * shrink + weight;
 #pragma unroll
     for (int c = 0; c < chunks; ++c) {
+      if (4 * c >= shape.head_width) break;
       const auto value = head.read<Floats<4>>(Head<float>::value, other, c);
 #pragma unroll
       for (int i = 0; i < 4; ++i) sums[c][i] = sums[c][i] * shrink + weight * value[i];

@@ -97,18 +97,23 @@ __device__ Vector<T, Width> load_as_is(const T* from) {
   }
 }
 
-template <int Width>
-__device__ Floats<Width> load(const float* from) {
-  return load_as_is<Width>(from);
-}
-
-template <int Width>
-__device__ Floats<Width> load(const Half* from) {
-  const auto halves = load_as_is<Width>(from);
+template <class T, int Width>
+__device__ Floats<Width> as_floats(const Vector<T, Width>& numbers) {
   Floats<Width> values;
 #pragma unroll
-  for (int i = 0; i < Width; ++i) values[i] = half_to_float(halves[i]);
+  for (int i = 0; i < Width; ++i) {
+    if constexpr (std::is_same_v<T, Half>) {
+      values[i] = half_to_float(numbers[i]);
+    } else {
+      values[i] = numbers[i];
+    }
+  }
   return values;
+}
+
+template <int Width, class T>
+__device__ Floats<Width> load(const T* from) {
+  return as_floats(load_as_is<Width>(from));
 }
 
 /// Writes one number, or one chunk.

@@ -3,6 +3,7 @@
 
 #include <dren/engine/cuda/pipeline.cuh>
 
+#include <bit>
 #include <vector>
 
 namespace dren::cuda {
@@ -138,23 +139,35 @@ class Results {
         patch_(first_patch + Tile::warp_row() + Sums<Tile>::g()),
         channel_(first_channel + Tile::warp_column() + Sums<Tile>::t() * width) {}
 
-  /// The sums start as bias + residual. Read now, those arrive while the block waits for its first slab anyway.
+  /// The sums start as bias + residual. All of the residual is asked for before any is used, so that it arrives in one
+  /// round trip, while the block waits for its first slab anyway.
   __device__ void start(Sums<Tile>& sums) const {
+    Chunk residuals[rows][chunks] = {};
+    if (job_.output.residual != nullptr) {
 #pragma unroll
-    for (int row = 0; row < rows; ++row) {
-      const int64_t pixel = offset(job_.patches.place(patch_ + 8 * row));
+      for (int row = 0; row < rows; ++row) {
+        const T* pixel = job_.output.residual + offset(job_.patches.place(patch_ + 8 * row));
 #pragma unroll
-      for (int chunk = 0; chunk < chunks; ++chunk) {
-        const bool has_residual = job_.output.residual != nullptr && exists(row, chunk);
-        const auto added = has_residual ? load<width>(job_.output.residual + pixel + channel(chunk)) : Floats<width>{};
+        for (int chunk = 0; chunk < chunks; ++chunk) {
+          if (exists(row, chunk)) residuals[row][chunk] = load_16_bytes<Chunk>(pixel + channel(chunk));
+        }
+      }
+    }
 #pragma unroll
-        for (int i = 0; i < width; ++i) sums.at(row, chunk * width + i) = job_.biases[channel(chunk) + i] + added[i];
+    for (int column = 0; column < chunks * width; column += 4) {
+      const Floats<4> biases = load<4>(job_.biases + channel(column / width) + column % width);
+#pragma unroll
+      for (int row = 0; row < rows; ++row) {
+        const auto added = as_floats(std::bit_cast<Vector<T, width>>(residuals[row][column / width]));
+#pragma unroll
+        for (int i = 0; i < 4; ++i) sums.at(row, column + i) = biases[i] + added[column % width + i];
       }
     }
   }
 
+  template <bool HasGelu>
   __device__ void finish(Sums<Tile>& sums) const {
-    if (job_.output.activation == Activation::gelu) {
+    if (HasGelu && job_.output.activation == Activation::gelu) {
 #pragma unroll
       for (int i = 0; i < rows * chunks * width; ++i) {
         float& sum = sums.at(i % rows, i / rows);
@@ -165,6 +178,7 @@ class Results {
 #pragma unroll
     for (int row = 0; row < rows; ++row) {
       const auto place = job_.patches.place(patch_ + 8 * row);
+      bool overflowed = false;
 #pragma unroll
       for (int chunk = 0; chunk < chunks; ++chunk) {
         if (!exists(row, chunk)) continue;
@@ -172,8 +186,9 @@ class Results {
 #pragma unroll
         for (int i = 0; i < width; ++i) values[i] = larger(sums.at(row, chunk * width + i), floor);
         store(job_.output.data + offset(place) + channel(chunk), values);
-        if (overflows<T>(values)) job_.output.overflowed[place.image] = 1;
+        overflowed |= overflows<T>(values);
       }
+      if (overflowed) job_.output.overflowed[place.image] = 1;
     }
   }
 
@@ -205,7 +220,8 @@ __global__ void __launch_bounds__(Tile::threads) multiply_patches(const Job<T> j
   Product<T, Tile> product;
   results.start(product);
   pipeline.run(product);
-  results.finish(product);
+  // Only plans have GELU, and none uses TF32, whose kernels have no registers to spare for it.
+  results.template finish<!std::is_same_v<Product<T, Tile>, TensorCores<float, Tile>>>(product);
 }
 
 template <class T, template <class, class> class Product, class Tile>
@@ -226,7 +242,8 @@ int64_t cost(const TiledKernel<Job<T>>& kernel, int64_t patches, const Job<T>& j
 template <class T>
 TiledKernel<Job<T>> choose_kernel(int64_t patches, const Job<T>& job, const Options& options) {
   if constexpr (std::is_same_v<T, float>) {
-    if (!options.tf32) return tiled<T, PlainCores, Tile<128, 64, 64, 32>>();
+    if (!options.tf32 || job.output.activation == Activation::gelu)
+      return tiled<T, PlainCores, Tile<128, 64, 64, 32>>();
   }
   // In the order of TileChoice.
   const std::vector kernels = {
