@@ -40,7 +40,7 @@ test: test-packages
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --exclude-regex '^emulated'
 
 test-emulated: test-packages
-	$(call build,$(BUILD),-DDREN_TESTS=ON,emulated_tests)
+	$(call build,$(BUILD),-DDREN_TESTS=ON,emulated)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --tests-regex '^emulated'
 
 gpu-check:

@@ -6,6 +6,7 @@
 #include <dren/nn/dren/backbones.h>
 #include <dren/nn/dren/run/metrics.h>
 
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 
@@ -39,7 +40,7 @@ void bench_command(Command& command) {
 
   const Backbone& kind = backbone_named(backbone);
   const Resources resources = command.resources();
-  Backend& backend = *resources.backend;
+  Backend& backend = resources.accelerator ? resources.accelerator->choose(INFINITY) : *resources.backend;
   const auto trunk = kind.build(Scope::random(0, backend), {});
   const BenchmarkStep step = work == "backbone" ? backbone_step(*trunk, batch, size, backend, resources.precision)
                              : work == "finetune"

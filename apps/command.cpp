@@ -172,7 +172,8 @@ void Command::shows_columns(std::vector<std::string>& headings) {
 
 void Command::computes() {
   CLI::App& app = parser_->app;
-  app.add_option("--device", parser_->device, "auto takes a GPU if one is usable [auto]")->type_name("auto|cpu|cuda");
+  app.add_option("--device", parser_->device, "auto takes a GPU for work that repays its start [auto]")
+      ->type_name("auto|cpu|cuda");
   app.add_option("--threads", parser_->threads, "By default, all that this process may use")->type_name("N");
   app.add_option("--precision", parser_->precision,
                  "Of the frozen trunk, and of training on a GPU; within 1% of each other [fast]")
@@ -216,11 +217,14 @@ std::filesystem::path Command::cache_folder() const {
 
 Resources Command::resources(const Peers& peers, int local_rank) const {
   const Precision precision = parser_->precision == "fast" ? Precision::fast : Precision::exact;
-  const Device device = choose_device(parser_->device, precision, local_rank);
-  Resources resources = {.backend = device.backend, .precision = precision, .peers = peers};
+  Resources resources = {.precision = precision, .peers = peers};
   if (parser_->caches) resources.cache = cache_folder();
   if (peers.rank == 0) resources.progress = terminal_progress();
-  if (!device.fallback_reason.empty()) resources.progress.note("Using the CPU: ", device.fallback_reason, ".");
+  if (parser_->device == "auto") {
+    resources.accelerator = std::make_shared<Accelerator>(precision, local_rank, resources.progress);
+  } else {
+    resources.backend = choose_device(parser_->device, precision, local_rank).backend;
+  }
   return resources;
 }
 

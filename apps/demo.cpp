@@ -67,7 +67,7 @@ void demo_command(Command& command) {
   const RunOutcome outcome = train_into(run, open_dataset(folder / "textures", {settings.group_by}, resources.progress),
                                         settings, resources, with_pages(overwrite, true, page));
 
-  const Model model = Model::load(run, *resources.backend, resources.precision);
+  const Model model = Model::load(run, resources);
   const Dataset images = gather_inputs({folder / "new"});
   print("\n" + outcome.summary + placed_table(model, images, model.predict_all(images)) +
         guide_to_files(run, false, true));

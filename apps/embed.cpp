@@ -49,7 +49,7 @@ void embed_command(Command& command) {
   std::optional<AtomicFile> file;  // Opened first, so that a bad name costs no work.
   if (writes && !out.empty()) file.emplace(out);
 
-  const Model model = Model::load(run, *resources.backend, resources.precision).reading(bands, range);
+  const Model model = Model::load(run, resources).reading(bands, range);
   reading.model = model.input();
   Dataset data = gather_inputs({inputs.begin(), inputs.end()}, reading, resources.progress);
   page.folder = std::filesystem::path(out).parent_path() / ".";

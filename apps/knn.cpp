@@ -2,6 +2,7 @@
 #include <dren/apps/terminal.h>
 #include <dren/nn/dren/run/metrics.h>
 #include <dren/nn/dren/run/outputs.h>
+#include <dren/nn/neighbours/tsne.h>
 
 #include <algorithm>
 
@@ -37,7 +38,7 @@ void knn_command(Command& command) {
 
   const Resources resources = command.resources();
   const Progress& progress = resources.progress;
-  const Model model = Model::load(run, *resources.backend, resources.precision).reading(bands, range);
+  const Model model = Model::load(run, resources).reading(bands, range);
   require(!model.classes().empty(), run, ": it was trained without labels, so there is nothing to vote on");
   reading.model = model.input();
   const HeldOut samples =
@@ -50,7 +51,9 @@ void knn_command(Command& command) {
   if (baseline.empty()) {
     accuracy = knn_accuracy(model, samples, k);
   } else {
-    const BaselineScore score = tsne_knn_accuracy(model, samples, k, progress);
+    BaselineScore score;
+    resources.run(tsne_flops(std::ssize(model.training().sample_labels)),
+                  [&](Backend& backend) { score = tsne_knn_accuracy(model, samples, k, progress, backend); });
     accuracy = score.knn_accuracy;
     result.insert(result.end(), {{"divergence", score.divergence}, {"tsne_points", score.points}});
   }

@@ -47,7 +47,7 @@ void run(std::vector<std::string> arguments) {
   if (!std::cout.flush()) throw Error("standard output could not be written");
 }
 
-int fail(const char* message, int exit_code) {
+int fail(const std::string& message, int exit_code) {
   clear_progress();
   std::cerr << "dren: " + printable(message) + "\n";
   return exit_code;
@@ -64,6 +64,8 @@ int main(int count, char** arguments) {
     return 0;
   } catch (const dren::InputError& error) {
     return dren::fail(error.what(), 2);
+  } catch (const dren::GpuError& error) {
+    return dren::fail(dren::text(error.what(), "; --device auto would go on with the CPU"), 1);
   } catch (const std::bad_alloc&) {
     return dren::fail("out of memory", 1);
   } catch (const std::exception& error) {

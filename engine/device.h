@@ -1,12 +1,19 @@
 #pragma once
 
-#include <dren/engine/backend.h>
+#include <dren/engine/progress.h>
+#include <dren/engine/tensor.h>
 
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace dren {
+
+/// A GPU has failed, or has given a wrong result.
+struct GpuError : Error {
+  using Error::Error;
+};
 
 /// The outcome of asking for a device.
 struct Device {
@@ -25,5 +32,39 @@ Device choose_device(std::string_view name, Precision precision = Precision::fas
 
 /// One line for each back end, saying what it would run on or why it cannot run.
 std::vector<std::string> describe_backends();
+
+/// A GPU that stands by for a job on the CPU, as under `--device auto`. It is opened only for work that repays its
+/// start, and once it has failed it is left alone. Any thread may call.
+class Accelerator {
+ public:
+  /// `only_plans` spares the start of all that a frozen network does not need, such as cuBLAS.
+  using Opener = std::function<Device(bool only_plans)>;
+
+  /// The GPU of choose_device(). `progress` is told when the CPU does work that was meant for it.
+  explicit Accelerator(Precision precision = Precision::fast, int rank = 0, Progress progress = {});
+  /// Any other, for work of more than `least_flops`.
+  Accelerator(Opener open, double least_flops, Progress progress);
+
+  /// Where to do work of so many operations: on the GPU, or on the CPU.
+  Backend& choose(double flops, bool only_plans = false);
+  /// Does `work`, which uses `backend`. False if that is the GPU, and it has failed.
+  bool attempt(const Backend& backend, const std::function<void()>& work);
+  /// From now on choose() gives the CPU.
+  void give_up(const std::string& reason);
+
+ private:
+  Opener open_;
+  double least_flops_;
+  Progress progress_;
+  std::recursive_mutex mutex_;
+  bool given_up_ = false;
+};
+
+/// Throws a GpuError unless what `backend` has made of a real image is within rounding of what the CPU has.
+void require_as_on_cpu(const Backend& backend, const Tensor& actual, const Tensor& expected);
+
+/// On `backend`, the number in `table` (256 x channels) for each of `bytes`, whose channels alternate. A GPU is sent
+/// the bytes, which are a quarter of the size.
+Tensor look_up(std::span<const uint8_t> bytes, const Tensor& table, Backend& backend);
 
 }  // namespace dren

@@ -8,14 +8,18 @@ namespace dren::cuda {
 
 Backends open(int rank) {
   select_gpu(rank);
-  for (const TileChoice tile : every_tile) {  // Each is a kernel of its own, and small arrays would choose only one.
-    CudaBackend checked({.tile = tile});
-    self_check(checked);
-  }
   // Never destroyed, since a static tensor may outlive all else.
   static const Backends backends = {new CudaBackend, new CudaBackend({.tf32 = false})};
-  self_check(*backends.exact);
   return backends;
+}
+
+void check_kernels(bool only_plans) {
+  for (const TileChoice tile : every_tile) {  // Each is a kernel of its own, and small arrays would choose only one.
+    CudaBackend tiled({.tile = tile});
+    self_check(tiled, only_plans);
+  }
+  CudaBackend exact({.tf32 = false});
+  self_check(exact, only_plans);
 }
 
 CudaBackend::CudaBackend(const Options& options) : options_(options) {

@@ -44,16 +44,21 @@ class CudaBackend : public Backend {
 /// Throws the InputError of any check_indices that has failed since the last call. Every download ends with this.
 void refuse_bad_index();
 
-/// Runs each family of kernels on `backend` and on the CPU, and throws an Error that names the first to differ.
-void self_check(Backend& backend);
+/// Runs each family of kernels on `backend` and on the CPU, and throws a GpuError that names the first to differ.
+void self_check(Backend& backend, bool only_plans = false);
+
+/// y[i] = table[bytes[i]][i % channels], all in the GPU's memory.
+void look_up(int64_t count, int64_t channels, const uint8_t* bytes, const float* table, float* y);
 
 /// One GPU at each Precision. `fast` convolves in TF32 if the GPU has it.
 struct Backends {
   Backend *fast, *exact;
 };
 
-/// GPU number `rank` modulo their count, once it has passed its self-check. Throws an Error that says why there is
-/// none.
+/// GPU number `rank` modulo their count. Throws an Error that says why there is none.
 Backends open(int rank);
+
+/// The self-check of that GPU, with every tile and at both precisions.
+void check_kernels(bool only_plans);
 
 }  // namespace dren::cuda

@@ -16,6 +16,11 @@ __global__ void gather_elements(Axis axis, int64_t count, const int32_t* indices
   y[element] = in_range ? x[(pick / count * axis.length + index) * axis.inner + element % axis.inner] : 0;
 }
 
+__global__ void look_up_bytes(int64_t count, int channels, const uint8_t* bytes, const float* table, float* y) {
+  const int64_t i = thread_number();
+  if (i < count) y[i] = table[bytes[i] * channels + i % channels];
+}
+
 /// Atomic additions would land in any order. Instead each position along the axis has one owner, which reads all the
 /// indices and adds up those that are its own. `owners` is a power of two.
 __global__ void scatter_elements(Axis axis, int64_t count, int owners, const int32_t* indices, const float* dy,
@@ -80,6 +85,10 @@ __global__ void select_smallest(float sign, int64_t rows, int64_t columns, int64
 }
 
 }  // namespace
+
+void look_up(int64_t count, int64_t channels, const uint8_t* bytes, const float* table, float* y) {
+  launch(look_up_bytes, threads_for(count), count, channels, bytes, table, y);
+}
 
 void CudaBackend::gather(const Axis& axis, int64_t count, const int32_t* indices, const float* x, float* y) {
   launch(gather_elements, threads_for(axis.outer * count * axis.inner), axis, count, indices, x, y);

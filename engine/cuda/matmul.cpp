@@ -1,10 +1,10 @@
 // Plain matrix products are cuBLAS's. It is opened on first use, not linked, so that the program starts on machines
-// without it, and spends no memory on it unless there is a GPU.
+// without it, and spends no memory on it unless a product runs on a GPU.
 
 #include <dren/engine/cuda/backend.h>
 #include <dren/engine/cuda/memory.h>
 #include <dren/engine/cuda/runtime.h>
-#include <dren/engine/error.h>
+#include <dren/engine/device.h>
 
 #include <cublas_v2.h>
 #include <dlfcn.h>
@@ -20,7 +20,7 @@ void* open_cublas() {
   if (void* library = dlopen(file.c_str(), RTLD_NOW)) return library;
   const std::string reason = dlerror();
   if (void* library = dlopen((DREN_CUDA_LIBRARIES "/" + file).c_str(), RTLD_NOW)) return library;
-  throw Error("cuBLAS cannot be loaded: " + reason);
+  throw GpuError("cuBLAS cannot be loaded: " + reason);
 }
 
 class Cublas {
@@ -58,13 +58,13 @@ class Cublas {
   template <class Function>
   Function* find(const char* name) const {
     void* symbol = dlsym(library_, name);
-    if (symbol == nullptr) throw Error(text("cuBLAS lacks ", name));
+    if (symbol == nullptr) throw GpuError(text("cuBLAS lacks ", name));
     return reinterpret_cast<Function*>(symbol);
   }
 
   void check(cublasStatus_t status) const {
     if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemory("the GPU has no room for cuBLAS");
-    if (status != CUBLAS_STATUS_SUCCESS) throw Error(text("cuBLAS failed: ", describe_(status)));
+    if (status != CUBLAS_STATUS_SUCCESS) throw GpuError(text("cuBLAS failed: ", describe_(status)));
   }
 
   void* library_ = open_cublas();

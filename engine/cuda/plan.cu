@@ -296,7 +296,8 @@ class CudaPlan : public Plan {
  public:
   CudaPlan(CudaBackend& backend, const FrozenNetwork& network, Precision precision)
       : backend_(backend), exact_(backend, network) {
-    if (precision == Precision::fast && !fast_.emplace(backend, network).holds_weights()) fast_.reset();
+    if (precision == Precision::exact || !gpu().tensor_cores) return;
+    if (!fast_.emplace(backend, network).holds_weights()) fast_.reset();
   }
 
   /// An image's result does not depend on its batch, so a batch that does not fit is simply run in parts.

@@ -1,5 +1,7 @@
 #include <dren/engine/cuda/runtime.h>
-#include <dren/engine/error.h>
+#include <dren/engine/device.h>
+
+#include <regex>
 
 namespace dren::cuda {
 namespace {
@@ -35,7 +37,7 @@ void check(cudaError_t status, const char* action) {
   cudaGetLastError();  // Clears it, lest a program that has CUDA code of its own take it for its own.
   const std::string message = text("CUDA could not ", action, ": ", cudaGetErrorString(status));
   if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
-  throw Error(message);
+  throw GpuError(message);
 }
 
 void select_gpu(int rank) {
@@ -47,6 +49,8 @@ void select_gpu(int rank) {
     throw Error(text(properties.name, " is an sm_", capability, " GPU; sm_", oldest_capability, " or later is needed"));
   }
   selected = {number, properties.name, capability, properties.multiProcessorCount, properties.sharedMemPerBlockOptin};
+  // No property tells the small Turing chips from the others.
+  selected.tensor_cores = capability > 75 || !std::regex_search(selected.name, std::regex(R"(GTX|\b(MX|T)\d{3})"));
   shared_stream = create_stream();
   capture_stream = create_stream();
 }

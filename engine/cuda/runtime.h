@@ -11,7 +11,7 @@
 
 namespace dren::cuda {
 
-/// Throws Error or OutOfMemory unless `status` is success. `action` completes "could not ...".
+/// Throws GpuError or OutOfMemory unless `status` is success. `action` completes "could not ...".
 void check(cudaError_t status, const char* action);
 
 struct Gpu {
@@ -20,6 +20,7 @@ struct Gpu {
   int capability = 0;  ///< 90 for sm_90.
   int processors = 0;
   size_t shared_bytes = 0;  ///< The most that one block may ask for.
+  bool tensor_cores = true;
 };
 
 /// Takes GPU number `rank` modulo their count, before any other call here. Throws an Error that says why it cannot.

@@ -2,6 +2,7 @@
 // primitive runs there and on the CPU, on the same small random arrays.
 
 #include <dren/engine/cuda/backend.h>
+#include <dren/engine/device.h>
 #include <dren/engine/plan.h>
 
 #include <array>
@@ -209,16 +210,17 @@ constexpr Family families[] = {{"replayed arithmetic", arithmetic},
 
 }  // namespace
 
-void self_check(Backend& backend) {
+void self_check(Backend& backend, bool only_plans) {
   for (const Family& family : families) {
+    if (only_plans && family.run != plans) continue;
     Trial expected(cpu());
     Trial actual(backend);
     family.run(expected);
     family.run(actual);
     const double distance = actual.distance_from(expected);
     if (distance <= family.tolerance) continue;
-    throw Error(text(backend.name(), " failed its self-check: its results for ", family.name,
-                     " differ from the CPU's by ", 100 * distance, "%"));
+    throw GpuError(text(backend.name(), " failed its self-check: its results for ", family.name,
+                        " differ from the CPU's by ", 100 * distance, "%"));
   }
 }
 

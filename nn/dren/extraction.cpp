@@ -6,6 +6,7 @@
 #include <dren/nn/dren/extraction.h>
 
 #include <algorithm>
+#include <deque>
 #include <future>
 
 namespace dren {
@@ -20,19 +21,48 @@ bool is_finite(Half half) { return (half & 0x7c00) != 0x7c00; }
 class Pass {
  public:
   Pass(const Extractor& extractor, const ViewMaker& view, const ExtractOptions& options, Extraction& result)
-      : extractor_(extractor), view_(view), options_(options), peers_(options.peers), result_(result) {}
+      : extractor_(extractor),
+        view_(view),
+        options_(options),
+        peers_(options.peers),
+        result_(result),
+        given_(result.images) {}
 
-  void run() {
-    const std::vector<int32_t> missing = recall();
+  /// Starts again from what the cache has under a back end's name. Returns the images that any process still lacks:
+  /// all must work from one list.
+  std::vector<int32_t> recall(const std::string& backend_name) {
+    if (recalled_ != backend_name) read_cache(backend_name);
+    const std::vector<std::string> everywhere = peers_.all_gather(present_);
+    std::vector<int32_t> missing = rows_where(std::ssize(present_), [&](int32_t i) {
+      return std::ranges::any_of(everywhere, [&](const std::string& theirs) { return theirs.at(i) == 0; });
+    });
+    // Files that could not even be opened go first, so that they stop a run before the trunk has worked for nothing.
+    if (!options_.digests.empty()) {
+      std::ranges::stable_partition(missing, [&](int32_t i) { return options_.digests[i] == Digest{}; });
+    }
+    return missing;
+  }
+
+  /// False if `backend` is an accelerator's, and has failed in any process.
+  bool run(Backend& backend, Accelerator* accelerator = nullptr) {
+    const std::vector<int32_t> missing = recall(backend.name());
+    recalled_.clear();
     total_ = std::ssize(missing);
+    done_ = 0;
     // After each chunk the results are shared and cached, so a crash loses little. Peers must agree on its size.
     const int64_t chunk = peers_.count == 1 ? 8 * batch_size() : 256 * peers_.count;
-    for_each_batch(missing, chunk, [&](Rows images) {
-      compute(share_of(peers_.rank, images));
+    for (int64_t first = 0; first < total_; first += chunk) {
+      const Rows images = Rows(missing).subspan(first, std::min(chunk, total_ - first));
+      const auto work = [&] { compute(share_of(peers_.rank, images), backend); };
+      if (accelerator == nullptr) work();
+      const bool failed = accelerator != nullptr && !accelerator->attempt(backend, work);
+      const std::vector<std::string> names = peers_.all_gather(failed ? "" : backend.name());
+      if (std::ranges::count(names, "") > 0) return false;
       if (peers_.count > 1) exchange(images);
-      if (options_.cache != nullptr && !stopped(images)) store(images);
-    });
+      if (options_.cache != nullptr && !stopped(images)) store(images, names);
+    }
     if (total_ > 0 && options_.report) options_.report(total_, total_);
+    return true;
   }
 
  private:
@@ -59,25 +89,18 @@ class Pass {
     (image.has_features ? image.thumbnail : image.error) = reader.rest();
   }
 
-  /// Takes what the cache has, and returns the images that any process still lacks: all must work from one list.
-  std::vector<int32_t> recall() const {
-    std::string present;
-    for (const ExtractedImage& image : result_.images) present += static_cast<char>(image.has_features);
-    if (options_.cache != nullptr) {
-      options_.cache->find(options_.context, options_.digests, [&](int64_t i, std::string_view record) {
-        take_record(i, record);
-        present[i] = 1;
-      });
-    }
-    const std::vector<std::string> everywhere = peers_.all_gather(present);
-    std::vector<int32_t> missing = rows_where(std::ssize(present), [&](int32_t i) {
-      return std::ranges::any_of(everywhere, [&](const std::string& theirs) { return theirs.at(i) == 0; });
+  std::string context_on(const std::string& backend_name) const { return options_.context + "; on " + backend_name; }
+
+  void read_cache(const std::string& backend_name) {
+    recalled_ = backend_name;
+    result_.images = given_;
+    present_.clear();
+    for (const ExtractedImage& image : given_) present_ += static_cast<char>(image.has_features);
+    if (options_.cache == nullptr) return;
+    options_.cache->find(context_on(backend_name), options_.digests, [&](int64_t i, std::string_view record) {
+      take_record(i, record);
+      present_[i] = 1;
     });
-    // Files that could not even be opened go first, so that they stop a run before the trunk has worked for nothing.
-    if (!options_.digests.empty()) {
-      std::ranges::stable_partition(missing, [&](int32_t i) { return options_.digests[i] == Digest{}; });
-    }
-    return missing;
   }
 
   Rows share_of(int rank, Rows images) const {
@@ -105,20 +128,23 @@ class Pass {
     return stopped_ = stopped_ || (!options_.skip_bad && std::ranges::any_of(images, failed));
   }
 
-  void compute(Rows images) {
-    std::future<void> running;
+  /// A GPU has two batches in flight while the host decodes a third: one is uploaded as the other is computed.
+  void compute(Rows images, Backend& backend) {
+    std::deque<std::future<void>> in_flight;
+    const auto leave_in_flight = [&](size_t most) {
+      for (; in_flight.size() > most; in_flight.pop_front()) in_flight.front().get();
+    };
     for_each_batch(images, batch_size(), [&](Rows batch) {
-      const Tensor input = extractor_.input(std::ssize(batch), [&](int64_t i) { return look_at(batch[i]); });
-      if (running.valid()) running.get();
+      const Pixels pixels = extractor_.pixels(std::ssize(batch), [&](int64_t i) { return look_at(batch[i]); });
+      leave_in_flight(1);
       if (options_.report) options_.report(std::min(done_, total_), total_);
       done_ += std::ssize(batch) * peers_.count;
-      if (stopped(batch) || !input.defined()) return;
-      const auto run = [this, batch, input] { keep(batch, extractor_.features(input)); };
-      // A GPU works on this batch while the host decodes the next.
-      if (extractor_.on_host()) return run();
-      running = std::async(std::launch::async, run);
+      if (stopped(batch) || pixels.bytes.empty()) return;
+      const auto run = [this, batch, &backend, pixels] { keep(batch, extractor_.features(pixels.bytes, backend)); };
+      if (&backend == &cpu()) return run();
+      in_flight.push_back(std::async(std::launch::async, run));
     });
-    if (running.valid()) running.get();
+    leave_in_flight(0);
   }
 
   void keep(Rows batch, std::span<const Half> features) const {
@@ -142,16 +168,18 @@ class Pass {
     }
   }
 
-  void store(Rows images) const {
-    std::vector<std::string> records(images.size());
+  /// `names` are those of the processes' back ends. What another kind has computed does not go under this one's name.
+  void store(Rows images, const std::vector<std::string>& names) const {
+    std::deque<std::string> records;
     std::vector<ShardRecord> readable;
-    for (size_t at = 0; at < images.size(); ++at) {
-      const Digest& digest = options_.digests[images[at]];
-      if (digest == Digest{} || !result_.images[images[at]].error.empty()) continue;
-      records[at] = record_of(images[at]);
-      readable.push_back({digest, records[at]});
+    for (int rank = 0; rank < peers_.count; ++rank) {
+      if (names[rank] != names[peers_.rank]) continue;
+      for (const int32_t i : share_of(rank, images)) {
+        if (options_.digests[i] == Digest{} || !result_.images[i].error.empty()) continue;
+        readable.push_back({options_.digests[i], records.emplace_back(record_of(i))});
+      }
     }
-    options_.cache->insert(options_.context, readable);
+    options_.cache->insert(context_on(names[peers_.rank]), readable);
   }
 
   const Extractor& extractor_;
@@ -159,9 +187,28 @@ class Pass {
   const ExtractOptions& options_;
   const Peers& peers_;
   Extraction& result_;
+  std::vector<ExtractedImage> given_;
+  std::string recalled_;  ///< The back end whose cached records `result_` holds, and nothing else.
+  std::string present_;   ///< For each image, whether it was given or is among those.
   int64_t done_ = 0, total_ = 0;
   bool stopped_ = false;
 };
+
+/// The cache keeps the name of the GPU that has filled it, so that its features can be found without opening it.
+constexpr const char* gpu_names = "names of GPUs";
+
+std::string gpu_in_cache(const ExtractOptions& options) {
+  std::string name;
+  if (options.cache == nullptr) return name;
+  const Digest key = sha256(options.context + hex(options.digests.front()));
+  options.cache->find(gpu_names, {&key, 1}, [&](int64_t /*key*/, std::string_view record) { name = record; });
+  return name;
+}
+
+void remember_gpu(const ExtractOptions& options, const Backend& gpu) {
+  if (options.cache == nullptr || &gpu == &cpu() || gpu_in_cache(options) == gpu.name()) return;
+  options.cache->insert(gpu_names, {{sha256(options.context + hex(options.digests.front())), gpu.name()}});
+}
 
 }  // namespace
 
@@ -208,81 +255,142 @@ std::vector<uint64_t> Extraction::contents() const {
   return contents;
 }
 
-Extractor::Extractor(std::shared_ptr<const Trunk> trunk, int64_t size, const FeatureRequest& request, Backend& backend,
-                     Precision precision)
+Extractor::Extractor(std::shared_ptr<const Trunk> trunk, int64_t size, const FeatureRequest& request,
+                     const Resources& resources)
     : trunk_(std::move(trunk)),
       size_(size),
       request_(request),
       shape_(trunk_->feature_shape(size, request)),
-      backend_(&backend),
-      precision_(precision) {}
+      resources_{.backend = resources.backend, .precision = resources.precision, .accelerator = resources.accelerator} {
+}
+
+double Extractor::flops() const {
+  const std::scoped_lock lock(preparing_);
+  if (!flops_) flops_ = trunk_->frozen(size_, request_).value_or(FrozenNetwork()).flops();
+  return *flops_;
+}
 
 std::shared_ptr<const Extractor> Extractor::with(std::shared_ptr<const Trunk> trunk) const {
-  return std::make_shared<Extractor>(std::move(trunk), size_, request_, *backend_, precision_);
+  return std::make_shared<Extractor>(std::move(trunk), size_, request_, resources_);
 }
 
 Extraction Extractor::operator()(int64_t count, const ViewMaker& view, const ExtractOptions& options,
                                  Extraction earlier) const {
   earlier.images.resize(count);
   earlier.features.resize(count * shape_.values());
-  Pass(*this, view, options, earlier).run();
+  Pass pass(*this, view, options, earlier);
+  if (Accelerator* accelerator = resources_.accelerator.get()) {
+    const std::string usual = resources_.backend->name();
+    const int64_t missing = std::ssize(pass.recall(usual));
+    if (missing == 0) return earlier;
+    const std::string gpu = gpu_in_cache(options);
+    if (pass.recall(gpu.empty() ? usual : gpu).empty()) return earlier;
+    const double own_share = flops() * std::max(missing, options.images_in_all) / options.peers.count;
+    Backend& chosen = accelerator->choose(own_share, true);
+    if (pass.run(chosen, accelerator)) {
+      remember_gpu(options, chosen);
+      return earlier;
+    }
+    accelerator->give_up("the GPU of another process has failed");  // If it was this one's, that has been said.
+  }
+  pass.run(*resources_.backend);
+  remember_gpu(options, *resources_.backend);
   return earlier;
 }
 
-Tensor Extractor::input(int64_t count, const std::function<Image(int64_t)>& view) const {
-  const PixelStatistics statistics = trunk_->pixel_statistics();
-  Tensor images = Tensor::empty({count, size_, size_, 3});
-  const size_t values = size_ * size_ * 3;
+Pixels Extractor::pixels(int64_t count, const std::function<Image(int64_t)>& view) const {
+  const size_t each = size_ * size_ * 3;
+  const std::shared_ptr<void> memory(cpu().allocate(count * each), [](void* block) { cpu().release(block); });
+  auto* bytes = static_cast<uint8_t*>(memory.get());
   std::vector<char> viewed(count);
   parallel_for(count, [&](int64_t i) {
     const Image image = view(i);
-    viewed[i] = static_cast<char>(!image.rgb.empty());
-    if (viewed[i] != 0) normalise(image, {images.data() + i * values, values}, statistics.mean, statistics.deviation);
+    if (image.rgb.empty()) return;
+    require(image.rgb.size() == each, "extractor: a view of ", image.width, " x ", image.height, " for a size of ",
+            size_);
+    std::ranges::copy(image.rgb, bytes + i * each);
+    viewed[i] = 1;
   });
-  const std::vector<int32_t> kept = rows_where(count, [&](int32_t i) { return viewed[i] != 0; });
-  if (std::ssize(kept) == count) return images;
-  return kept.empty() ? Tensor() : rows_of(images, kept);
-}
-
-std::vector<Tensor> Extractor::outputs(const Tensor& input) const {
-  const NoGrad no_grad;
-  {
-    const std::scoped_lock lock(preparing_);
-    if (!plan_) {
-      if (const auto frozen = trunk_->frozen(size_, request_)) plan_.emplace(*frozen, *backend_, precision_);
-    }
+  size_t kept = 0;
+  for (const size_t i : rows_where(count, [&](int32_t row) { return viewed[row] != 0; })) {
+    if (kept < i) std::copy_n(bytes + i * each, each, bytes + kept * each);
+    ++kept;
   }
-  if (plan_) return (*plan_)(input);
-  const auto [pooled, map] = trunk_->features(input.to(trunk_->backend()), request_);
-  return map.defined() ? std::vector{map, pooled} : std::vector{pooled};
+  return {memory, {bytes, kept * each}};
 }
 
-FeatureSet::Matrix Extractor::features(const Tensor& input) const {
-  const int64_t count = input.size(0);
+Tensor Extractor::input(std::span<const uint8_t> pixels, Backend& backend) const {
+  const PixelStatistics statistics = trunk_->pixel_statistics();
+  Image levels = {.width = 256, .height = 1};
+  for (int level = 0; level < 256; ++level) levels.rgb.insert(levels.rgb.end(), 3, level);
+  const Tensor table = Tensor::empty({256, 3});
+  normalise(levels, {table.data(), levels.rgb.size()}, statistics.mean, statistics.deviation);
+  return look_up(pixels, table, backend).viewed_as({std::ssize(pixels) / (size_ * size_ * 3), size_, size_, 3});
+}
+
+std::vector<Tensor> Extractor::outputs(std::span<const uint8_t> pixels, Backend& backend) const {
+  const NoGrad no_grad;
+  std::unique_lock lock(preparing_);
+  if (!plans_.contains(&backend)) {
+    if (const auto frozen = trunk_->frozen(size_, request_))
+      plans_.try_emplace(&backend, *frozen, backend, resources_.precision);
+  }
+  const PreparedNetwork* plan = plans_.contains(&backend) ? &plans_.at(&backend) : nullptr;
+  lock.unlock();
+  std::vector<Tensor> parts;
+  if (plan != nullptr) {
+    parts = (*plan)(input(pixels, backend));
+  } else {
+    const auto [pooled, map] = trunk_->features(input(pixels, trunk_->backend()), request_);
+    parts = map.defined() ? std::vector{map, pooled} : std::vector{pooled};
+  }
+  for (Tensor& part : parts) part = part.to(cpu()).viewed_as({part.size(0), part.count() / part.size(0)});
+  return parts;
+}
+
+FeatureSet::Matrix Extractor::features(std::span<const uint8_t> pixels, Backend& backend) const {
+  const std::vector<Tensor> parts = outputs(pixels, backend);
+  const int64_t count = parts.front().size(0);
   FeatureSet::Matrix matrix(count * shape_.values());
   int64_t column = 0;
-  for (const Tensor& on_device : outputs(input)) {
-    const Tensor output = on_device.to(cpu());
-    const size_t width = output.count() / count;
-    column += static_cast<int64_t>(width);
+  for (const Tensor& part : parts) {
+    const size_t width = part.size(1);
+    column += part.size(1);
     require(column <= shape_.values(), "trunk: it gives more features than its feature_shape() says");
     for (int64_t i = 0; i < count; ++i) {
-      to_half({output.data() + i * width, width}, &matrix[i * shape_.values() + column - width]);
+      to_half({part.data() + i * width, width}, &matrix[i * shape_.values() + column - width]);
     }
   }
   require(column == shape_.values(), "trunk: it gives fewer features than its feature_shape() says");
-  require(std::ranges::all_of(matrix, is_finite), "--weights: they give features that are too large or not numbers");
+
+  const auto broken = std::ranges::find_if_not(matrix, is_finite);
+  if (&backend != &cpu() && (count > largest_compared_ || broken != matrix.end())) {
+    // The last image, which a fault that needs a large batch would hit; or one that seems to blame the weights.
+    const int64_t image = std::min((broken - matrix.begin()) / shape_.values(), count - 1);
+    const size_t bytes = pixels.size() / count;
+    const FeatureSet::Matrix on_cpu = features(pixels.subspan(image * bytes, bytes), cpu());
+    const auto widened = [&](const Half* row) {
+      const Tensor values = Tensor::empty({shape_.values()});
+      from_half({row, on_cpu.size()}, values.data());
+      return values;
+    };
+    require_as_on_cpu(backend, widened(&matrix[image * shape_.values()]), widened(on_cpu.data()));
+    largest_compared_ = std::max<int64_t>(largest_compared_, count);
+  }
+  require(broken == matrix.end(), "--weights: they give features that are too large or not numbers");
   return matrix;
 }
 
-Tensor ImageSource::input(Rows rows, std::optional<int64_t> draw) const {
-  return extractor->input(std::ssize(rows), [&](int64_t i) { return view(rows[i], draw).pixels; });
+Tensor ImageSource::input(Rows rows, std::optional<int64_t> draw, Backend& backend) const {
+  const Pixels pixels = extractor->pixels(std::ssize(rows), [&](int64_t i) { return view(rows[i], draw).pixels; });
+  return extractor->input(pixels.bytes, backend);
 }
 
 Features ImageSource::features(Rows rows, int64_t draw) const {
   const auto make_view = [&](int64_t i) { return view(rows[i], draw); };
   const int64_t count = std::ssize(rows);
-  return FeatureSet(extractor->shape(), {}, (*extractor)(count, make_view).whole()).read(first_rows(count));
+  return FeatureSet(extractor->shape(), {}, (*extractor)(count, make_view, {.images_in_all = draws_in_all}).whole())
+      .read(first_rows(count));
 }
 
 FeatureSet ImageSource::features_from(std::shared_ptr<const Trunk> trunk, int64_t count,

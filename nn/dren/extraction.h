@@ -8,6 +8,7 @@
 #include <dren/nn/dren/features.h>
 #include <dren/nn/dren/resources.h>
 
+#include <atomic>
 #include <mutex>
 
 namespace dren {
@@ -54,43 +55,59 @@ struct ExtractOptions {
   std::function<void(int64_t done, int64_t total)> report;
   Peers peers;
 
+  /// If this is one of many calls: the images of them all, by which an accelerator is judged worth its start.
+  int64_t images_in_all = 0;
+
   FeatureCache* cache = nullptr;
-  std::string context;          ///< All that decides a cached record, besides the image's bytes.
+  std::string context;          ///< All that decides a cached record, besides the image's bytes and the back end.
   std::vector<Digest> digests;  ///< Of each image's file. Zero if it could not be opened.
 };
 
-/// Runs a frozen trunk, which it prepares for the back end on first use. Any thread may call it.
+/// The views of a batch, end to end, as 8-bit RGB.
+struct Pixels {
+  std::shared_ptr<void> memory;
+  std::span<uint8_t> bytes;
+};
+
+/// Runs a frozen trunk, which it prepares for a back end on first use. Any thread may call it.
 class Extractor {
  public:
-  Extractor(std::shared_ptr<const Trunk> trunk, int64_t size, const FeatureRequest& request, Backend& backend,
-            Precision precision);
+  Extractor(std::shared_ptr<const Trunk> trunk, int64_t size, const FeatureRequest& request,
+            const Resources& resources);
 
   const Trunk& trunk() const { return *trunk_; }
   const FeatureShape& shape() const { return shape_; }
-  bool on_host() const { return backend_ == &cpu(); }
+  const Resources& resources() const { return resources_; }
+  /// For one image. 0 if the trunk has no frozen form.
+  double flops() const;
   /// The same, with another trunk.
   std::shared_ptr<const Extractor> with(std::shared_ptr<const Trunk> trunk) const;
 
-  /// Of `count` images. Those that have features in `earlier` keep them; the others come from the cache or the trunk.
+  /// Of `count` images. Those that have features in `earlier` keep them; the others come from the cache or the trunk,
+  /// and all from one back end: if the accelerator fails, the CPU starts again.
   Extraction operator()(int64_t count, const ViewMaker& view, const ExtractOptions& options = {},
                         Extraction earlier = {}) const;
 
-  /// The trunk's input for `count` images, on the host. Their views are made on all threads; empty ones are left out.
-  Tensor input(int64_t count, const std::function<Image(int64_t)>& view) const;
-  /// A row of features for each image of `input`.
-  FeatureSet::Matrix features(const Tensor& input) const;
+  /// Of `count` images. Their views are made on all threads; empty ones are left out.
+  Pixels pixels(int64_t count, const std::function<Image(int64_t)>& view) const;
+  /// The same as the trunk's input.
+  Tensor input(std::span<const uint8_t> pixels, Backend& backend) const;
+  /// A row of features for each image. A GPU's first batch, and any larger one, is compared with the CPU on one image.
+  FeatureSet::Matrix features(std::span<const uint8_t> pixels, Backend& backend) const;
 
  private:
-  std::vector<Tensor> outputs(const Tensor& input) const;
+  /// The map, if there is one, and then the pooled features, as matrices on the host.
+  std::vector<Tensor> outputs(std::span<const uint8_t> pixels, Backend& backend) const;
 
   std::shared_ptr<const Trunk> trunk_;
   int64_t size_;
   FeatureRequest request_;
   FeatureShape shape_;
-  Backend* backend_;
-  Precision precision_;
+  Resources resources_;
   mutable std::mutex preparing_;
-  mutable std::optional<PreparedNetwork> plan_;
+  mutable std::optional<double> flops_;
+  mutable std::map<const Backend*, PreparedNetwork> plans_;
+  mutable std::atomic<int64_t> largest_compared_ = 0;  ///< Of the batches that a GPU has got right.
 };
 
 /// Images that can be viewed again, for fresh views and for fine-tuning.
@@ -98,8 +115,9 @@ struct ImageSource {
   std::shared_ptr<const Extractor> extractor;
   /// An image's test view, or with `draw` its random view of that number.
   std::function<View(int64_t image, std::optional<int64_t> draw)> view;
+  int64_t draws_in_all = 0;  ///< The random views that a training will ask for.
 
-  Tensor input(Rows rows, std::optional<int64_t> draw) const;
+  Tensor input(Rows rows, std::optional<int64_t> draw, Backend& backend) const;
   Features features(Rows rows, int64_t draw) const;
   /// The features that another trunk gives the test views of all `count` images.
   FeatureSet features_from(std::shared_ptr<const Trunk> trunk, int64_t count, const Progress& progress) const;

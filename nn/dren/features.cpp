@@ -44,11 +44,22 @@ Tensor FeatureSet::widened(Rows rows, int64_t view, int64_t first_column, Shape 
   return values;
 }
 
+FeatureSet FeatureSet::held_on(Backend& backend) const {
+  const size_t bytes = views() * size() * shape_.values() * sizeof(float);
+  // On the way up, they pass through the host's memory as floats.
+  if (&backend == &cpu() || !views_ || 2 * bytes > std::min(backend.free_memory(), cpu().free_memory())) return *this;
+  FeatureSet result = *this;
+  for (int64_t view = 0; view < views(); ++view) result.held_.push_back(read(first_rows(size()), view).to(backend));
+  return result;
+}
+
 Features FeatureSet::read(Rows rows, int64_t view) const {
+  if (!held_.empty()) return {pooled(rows, view), shape_.map.empty() ? Tensor() : rows_of(held_[view].map, rows)};
   return {pooled(rows, view), shape_.map.empty() ? Tensor() : widened(rows, view, 0, shape_.map)};
 }
 
 Tensor FeatureSet::pooled(Rows rows, int64_t view) const {
+  if (!held_.empty()) return rows_of(held_[view].pooled, rows);
   if (views_) return widened(rows, view, shape_.map_values(), {shape_.pooled});
   if (!table_trunk_) return rows_of(table_, rows);
   // A few rows at a time, so that many are not held twice.

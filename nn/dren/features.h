@@ -36,6 +36,10 @@ class FeatureSet {
   /// A table as `trunk` gives it. The features of images have been through their trunk already, and stay as they are.
   FeatureSet through(std::shared_ptr<const Trunk> trunk) const;
 
+  /// The same with a copy of images' features on a GPU, if they leave it room to work. read() and pooled() then give
+  /// their results there, and upload only the rows' numbers.
+  FeatureSet held_on(Backend& backend) const;
+
   Features read(Rows rows, int64_t view = 0) const;
   /// These spare the cost of the maps.
   Tensor pooled(Rows rows, int64_t view = 0) const;
@@ -51,6 +55,7 @@ class FeatureSet {
   std::shared_ptr<const Trunk> table_trunk_;
   std::shared_ptr<const std::vector<Matrix>> views_;
   std::shared_ptr<const std::vector<uint64_t>> contents_;
+  std::vector<Features> held_;  ///< For each view, or none.
   std::shared_ptr<const ImageSource> source_;
 };
 

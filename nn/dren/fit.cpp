@@ -1,5 +1,6 @@
 #include <dren/engine/ops.h>
 #include <dren/nn/dren/backbones.h>
+#include <dren/nn/dren/extraction.h>
 #include <dren/nn/dren/model.h>
 #include <dren/nn/neighbours/scores.h>
 
@@ -43,6 +44,22 @@ TrainingPlaces training_places(const TrainedHead& trained, const FeatureSet& fea
   return result;
 }
 
+/// A head alone is too small for an accelerator. One that is trained there with its trunk comes back afterwards.
+TrainedHead train_head(const TrainingSet& data, const Settings& settings, const Resources& resources) {
+  const Recipe& recipe = recipe_of(settings);
+  const ImageSource* images = settings.finetune ? data.features.source() : nullptr;
+  constexpr int passes = 3;  // Forward, and back for the inputs and for the weights.
+  TrainedHead trained;
+  resources.run(
+      images != nullptr ? passes * images->extractor->flops() * images->draws_in_all : 0, [&](Backend& backend) {
+        trained = recipe.train(data, settings, backend, resources.progress);
+        if (&backend == resources.backend) return;
+        trained.head =
+            recipe.load(trained.head->state(), data.features.shape(), data.classes, settings, *resources.backend);
+      });
+  return trained;
+}
+
 }  // namespace
 
 Model fit(const Workload& workload, const Fold& fold, const Settings& settings, const Resources& resources) {
@@ -50,7 +67,7 @@ Model fit(const Workload& workload, const Fold& fold, const Settings& settings, 
   const Settings kept = resolved(settings, workload);
   TrainingSet data = fold.training;
   data.checkpoint = resources.checkpoint;
-  const TrainedHead trained = recipe_of(kept).train(data, kept, backend, resources.progress);
+  const TrainedHead trained = train_head(data, kept, resources);
 
   const FeatureSet& features = trained.trunk ? trained.features : workload.features;
   const Examples seen = data.train + data.validation;
@@ -79,8 +96,7 @@ Model fit(const Workload& workload, const Fold& fold, const Settings& settings, 
            .training = std::move(map),
            .history = trained.history,
            .validation_accuracy = trained.validation_accuracy},
-          backend,
-          resources.precision};
+          resources};
 }
 
 }  // namespace dren

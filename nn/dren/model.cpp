@@ -73,12 +73,10 @@ Tensor neighbours_votes(const TrainingMap& training, int64_t classes, const Tens
 
 }  // namespace
 
-Model::Model(Parts parts, Backend& backend, Precision precision)
+Model::Model(Parts parts, const Resources& resources)
     : parts_(std::make_shared<Parts>(std::move(parts))),
-      backend_(&backend),
-      precision_(precision),
       extractor_(std::make_shared<Extractor>(parts_->trunk, settings().size,
-                                             recipe_of(settings()).input(settings()).request, backend, precision)) {
+                                             recipe_of(settings()).input(settings()).request, resources)) {
   std::unordered_map<uint64_t, int32_t> remembered;
   for (int32_t row = 0; row < std::ssize(training().novelty); ++row) remembered.emplace(training().contents[row], row);
   remembered_ = std::make_shared<decltype(remembered)>(std::move(remembered));
@@ -86,7 +84,9 @@ Model::Model(Parts parts, Backend& backend, Precision precision)
 
 const FeatureShape& Model::shape() const { return extractor_->shape(); }
 
-Preprocessing Model::preprocessing() const { return preprocessing_of(settings(), precision_, parts_->range); }
+Preprocessing Model::preprocessing() const {
+  return preprocessing_of(settings(), extractor_->resources().precision, parts_->range);
+}
 
 Model Model::reading(const std::string& bands, const std::string& range) const {
   if (bands.empty() && range.empty()) return *this;
@@ -94,7 +94,7 @@ Model Model::reading(const std::string& bands, const std::string& range) const {
   if (!bands.empty()) parts.settings.bands = bands;
   if (!range.empty()) parts.settings.range = range;
   parts.settings.check();
-  return {std::move(parts), *backend_, precision_};
+  return {std::move(parts), extractor_->resources()};
 }
 
 View Model::checked_view(const std::filesystem::path& file) const {
@@ -115,7 +115,7 @@ int32_t Model::remembered(const FeatureSet& features, int32_t row) const {
 Predictions Model::predict_rows(const FeatureSet& features, Rows rows, bool keep_features) const {
   const NoGrad no_grad;
   const Features inputs = features.read(rows);
-  const Features on_device = inputs.to(*backend_);
+  const Features on_device = inputs.to(*extractor_->resources().backend);
   const Novelty& novelty = *parts_->novelty;
   std::vector<int32_t> known;
   for (const int32_t row : rows) known.push_back(remembered(features, row));
@@ -140,7 +140,7 @@ Predictions Model::predict_rows(const FeatureSet& features, Rows rows, bool keep
   if (const std::optional<float> threshold = novelty.threshold()) {
     for (const float score : result.novelty) result.unknown.push_back(score > *threshold ? 1 : 0);
   }
-  if (keep_features) result.features = embedding_of(inputs.pooled, shape());
+  if (keep_features) result.features = embedding_of(inputs.pooled, shape()).to(cpu());
 
   result.labels = result.runner_up = std::vector<int32_t>(rows.size(), unlabelled);
   result.confidence.resize(rows.size());
@@ -186,8 +186,8 @@ Predictions Model::predict_views(int64_t count, const ViewMaker& view, const Pre
       return !options.wanted || options.wanted(seen.summary) ? std::move(seen) : View();
     };
     const auto report = [&](int64_t done, int64_t /*total*/) { options.progress.step("Placing", first + done, count); };
-    Extraction extraction =
-        (*extractor_)(std::ssize(chunk), view_if_wanted, {options.thumbnails, options.skip_bad, report, options.peers});
+    Extraction extraction = (*extractor_)(std::ssize(chunk), view_if_wanted,
+                                          {options.thumbnails, options.skip_bad, report, options.peers, count});
     for (const ExtractedImage& image : extraction.images) {
       require(options.skip_bad || image.error.empty(), image.error);
       if (!image.error.empty()) options.progress.note("Skipped ", image.error);

@@ -89,11 +89,13 @@ class Model {
     double validation_accuracy = NAN;
   };
 
-  /// The head and the novelty score must be on `backend`.
-  Model(Parts parts, Backend& backend, Precision precision);
+  /// The head and the novelty score must be on the back end of `resources`.
+  Model(Parts parts, const Resources& resources);
 
   /// From a model file or a run folder. Throws InputError, naming the file and the cause.
   static Model load(const std::filesystem::path& path, Backend& backend = cpu(), Precision precision = Precision::fast);
+  /// The same with the back end, the precision and any accelerator of `resources`.
+  static Model load(const std::filesystem::path& path, const Resources& resources);
   void save(const std::filesystem::path& file) const;
   /// Writes what save() keeps out of a table's model, under `baseline_name`.
   void save_baseline(const std::filesystem::path& folder) const;
@@ -139,8 +141,6 @@ class Model {
   Prediction only(const Predictions& predictions) const;
 
   std::shared_ptr<const Parts> parts_;
-  Backend* backend_;
-  Precision precision_;
   std::shared_ptr<const Extractor> extractor_;
   std::shared_ptr<const std::unordered_map<uint64_t, int32_t>> remembered_;  ///< By content: its row in training().
 };

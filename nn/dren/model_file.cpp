@@ -151,6 +151,10 @@ Model::Parts parts_of(const TensorFile& file, Backend& backend) {
 }  // namespace
 
 Model Model::load(const std::filesystem::path& path, Backend& backend, Precision precision) {
+  return load(path, {.backend = &backend, .precision = precision});
+}
+
+Model Model::load(const std::filesystem::path& path, const Resources& resources) {
   const bool is_folder = std::filesystem::is_directory(path);
   const std::filesystem::path file = is_folder ? path / file_name : path;
   require(!is_folder || std::filesystem::exists(file), path.string(), ": it holds no finished run (no ", file_name,
@@ -166,7 +170,7 @@ Model Model::load(const std::filesystem::path& path, Backend& backend, Precision
   if (is_folder && std::filesystem::exists(path / baseline_name)) {
     contents.tensors.merge(read_safetensors(path / baseline_name).tensors);
   }
-  return {naming_file(file, [&] { return parts_of(contents, backend); }), backend, precision};
+  return {naming_file(file, [&] { return parts_of(contents, *resources.backend); }), resources};
 }
 
 void Model::save(const std::filesystem::path& file) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <dren/engine/backend.h>
+#include <dren/engine/device.h>
 #include <dren/nn/training.h>
 
 #include <filesystem>
@@ -28,6 +28,14 @@ struct Resources {
   Progress progress;
   Peers peers;            ///< They share out the images that go through a frozen trunk.
   Checkpoint checkpoint;  ///< For a fine-tune.
+  /// If there is one, it takes the work that repays its start: a trunk's long pass, a fine-tune, a large t-SNE.
+  std::shared_ptr<Accelerator> accelerator;
+
+  /// Calls `work` with the back end for so many operations, and again with the CPU if the accelerator fails at it.
+  void run(double flops, const std::function<void(Backend&)>& work) const {
+    Backend& chosen = accelerator ? accelerator->choose(flops) : cpu();
+    if (&chosen == &cpu() || !accelerator->attempt(chosen, [&] { work(chosen); })) work(*backend);
+  }
 };
 
 }  // namespace dren

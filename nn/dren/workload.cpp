@@ -168,8 +168,7 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
   Dataset& data = job.data;
   const auto seed = static_cast<uint64_t>(settings.seed);
   const RecipeInput input = recipe_of(settings).input(settings);
-  const auto extractor = std::make_shared<const Extractor>(job.trunk, settings.size, input.request, *resources.backend,
-                                                           resources.precision);
+  const auto extractor = std::make_shared<const Extractor>(job.trunk, settings.size, input.request, resources);
   const FeatureShape& shape = extractor->shape();
   const size_t bytes = input.views * data.size() * shape.values() * sizeof(Half);
   require(bytes <= cpu().free_memory(), data.root.string(), ": the features of its ", data.size(), " images need ",
@@ -177,10 +176,9 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
           " MB are free; --histogram and --views ask for the most");
 
   FeatureCache cache(resources.cache, resources.progress);
-  std::string context =
-      text("code ", DREN_FEATURE_CODE, "; ", job.backbone, ' ', hex(job.weights), "; on ", resources.backend->name(),
-           resources.precision == Precision::fast ? " fast" : " exact", "; size ", settings.size, ' ', settings.fit,
-           "; pooled ", shape.pooled, "; map ", input.request.map_stage);
+  std::string context = text("code ", DREN_FEATURE_CODE, "; ", job.backbone, ' ', hex(job.weights),
+                             resources.precision == Precision::fast ? "; fast" : "; exact", "; size ", settings.size,
+                             ' ', settings.fit, "; pooled ", shape.pooled, "; map ", input.request.map_stage);
   context += "; bands " + settings.bands;
   for (const std::string& codec : image_codecs()) context += "; " + codec;
   const auto extract = [&](int64_t view, const std::string& reading, const ViewMaker& make_view, Extraction earlier) {
@@ -231,7 +229,7 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
     const auto view = [data, how, seed](int64_t i, std::optional<int64_t> draw) {
       return view_item(data, i, how, seed, draw);
     };
-    source = std::make_shared<ImageSource>(ImageSource{extractor, view});
+    source = std::make_shared<ImageSource>(ImageSource{extractor, view, settings.epochs * data.size()});
   }
   return {std::move(job),
           how,
@@ -285,7 +283,12 @@ RunIdentity identity_of(const Job& job, const Settings& settings, Precision prec
 }
 
 Workload load_workload(Job job, const Settings& settings, const Resources& resources) {
-  if (!job.data.is_table()) return load_images(std::move(job), settings, resources);
+  if (!job.data.is_table()) {
+    Workload workload = load_images(std::move(job), settings, resources);
+    // Training on fresh views never reads these.
+    if (workload.features.source() == nullptr) workload.features = workload.features.held_on(*resources.backend);
+    return workload;
+  }
   const FeatureSet features = FeatureSet(job.data.features).through(job.trunk);
   return {std::move(job), {}, features};
 }

@@ -7,6 +7,7 @@
 #include <dren/nn/rows.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace dren {
 namespace {
@@ -87,6 +88,11 @@ TsneMap tsne(const Tensor& features, const TsneOptions& options, const Progress&
   }
   progress.step("t-SNE", options.iterations, options.iterations);
   return {rows, z, kl_divergence(p, student_t_affinities(z)).item()};
+}
+
+double tsne_flops(int64_t rows) {
+  constexpr double for_each_pair = 100;  // Far more than its arithmetic, since an iteration waits for memory.
+  return for_each_pair * std::pow(std::min(rows, quadratic_limit), 2) * TsneOptions().iterations;
 }
 
 Tensor place_among(const Tensor& features, const Tensor& z, const Tensor& queries, int64_t k) {

@@ -25,6 +25,9 @@ struct TsneMap {
 /// Classical, exact t-SNE (van der Maaten and Hinton, 2008): gradient descent on the points themselves.
 TsneMap tsne(const Tensor& features, const TsneOptions& options = {}, const Progress& progress = {});
 
+/// About what a map of so many rows costs, as the operations that a trunk would do in that time.
+double tsne_flops(int64_t rows);
+
 /// Places new points on a map that has no encoder. Each of `queries` is rebuilt as well as possible from its `k`
 /// nearest `features`, with weights that are not negative and sum to 1; the same weights then mix their points `z`.
 Tensor place_among(const Tensor& features, const Tensor& z, const Tensor& queries, int64_t k = 3);

@@ -51,6 +51,8 @@ add_test(NAME emulated COMMAND emulated_tests --gtest_brief=1 WORKING_DIRECTORY 
 # sm_75 has kernels of its own: two stages, plain copies and no TF32.
 add_test(NAME emulated_sm75 COMMAND emulated_tests --gtest_brief=1 --gtest_filter=*Tile*:*PlansMatch*:*SelfCheck*)
 set_tests_properties(emulated_sm75 PROPERTIES ENVIRONMENT DREN_EMULATED_SM=75)
+add_test(NAME emulated_programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/programs ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_target(emulated DEPENDS emulated_tests emulated_bench emulated_dren)
 
 if(TARGET dren_cuda)
   add_subdirectory(hardware)

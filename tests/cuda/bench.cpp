@@ -1,12 +1,19 @@
-// gpu_bench [BATCH SIZE WIDTH]: whole networks first, then where their time goes. The arguments shrink the networks
-// for the emulator.
+// gpu_bench WHAT BATCH SIZE WIDTH, where the numbers are 128 224 64 unless they are shrunk for the emulator. WHAT is
+//
+//     start      the parts of opening the GPU, with the self-check
+//     networks   the trunks and their fine-tuning
+//     kernels    where their time goes
+//     inputs     times nothing: it writes BATCH images of each class, and weights, into the current folder
 
+#include <dren/data/textures.h>
 #include <dren/engine/cuda/convolution.h>
 #include <dren/engine/device.h>
 #include <dren/engine/ops.h>
 #include <dren/engine/parallel.h>
 #include <dren/engine/profile.h>
 #include <dren/nn/benchmark.h>
+#include <dren/nn/vit.h>
+#include <dren/weights/safetensors.h>
 
 #include <chrono>
 #include <cstdio>
@@ -18,12 +25,19 @@ namespace {
 
 struct Job {
   int64_t batch = 128, size = 224, width = 64;
-  double seconds = 1;
+  bool shrunk = width < 64;  ///< For the emulator, which then tries only a sample of the networks and layers.
+  double seconds = shrunk ? 0 : 1;
 
   ResNetLayout layout(const char* name) const {
     ResNetLayout layout = ResNetLayout::named(name);
     layout.width = width;
     return layout;
+  }
+
+  std::shared_ptr<const Trunk> trunk(const std::string& name, Backend& backend) const {
+    const Scope scope = Scope::random(0, backend);
+    if (name != "dinov2-small") return std::make_shared<ResNet>(scope, layout(name.c_str()));
+    return std::make_shared<VisionTransformer>(scope, shrunk ? VitLayout{64, 4, 16, 4, 2} : VitLayout{});
   }
 };
 
@@ -36,19 +50,34 @@ Tensor noise(int64_t count, Backend& backend) {
   return broadcast_to(Tensor::uniform({period}, -1, 1, random, backend), {ceil_div(count, period), period});
 }
 
-void time_networks(const Job& job, Backend& gpu) {
-  for (const char* name : networks) {
-    const auto report = [&](const char* what, const BenchmarkStep& step) {
-      std::printf("%s %-8s %8.0f images per s\n", name, what, job.batch / median_seconds(step, gpu, job.seconds));
-    };
-    report("fast", backbone_step(job.layout(name), job.batch, job.size, gpu, Precision::fast));
-    report("exact", backbone_step(job.layout(name), job.batch, job.size, gpu, Precision::exact));
-    const BenchmarkStep finetune = finetune_step(job.layout(name), job.batch, job.size, gpu);
-    report("finetune", finetune);
-    std::cout << profile(finetune) << '\n';
+/// On a small card it halves the batch until the work fits.
+void in_a_batch_that_fits(Job job, const std::function<void(const Job&)>& work) {
+  for (;; job.batch /= 2) {
+    try {
+      return work(job);
+    } catch (const OutOfMemory&) {
+      if (job.batch == 1) throw;
+    }
   }
-  std::printf("P, Q, KL and its gradient: %.0f us\n",
-              1e6 * median_seconds(loss_step(job.batch, 1024, gpu), gpu, job.seconds / 5));
+}
+
+void time_networks(const Job& whole, Backend& gpu) {
+  for (const std::string name : {"resnet18", "resnet50", "dinov2-small"}) {
+    if (whole.shrunk && name == "resnet50") continue;
+    for (const std::string work : {"fast", "exact", "finetune"}) {
+      in_a_batch_that_fits(whole, [&](const Job& job) {
+        const Precision precision = work == "fast" ? Precision::fast : Precision::exact;
+        const BenchmarkStep step = work == "finetune"
+                                       ? finetune_step(job.trunk(name, gpu), job.batch, job.size)
+                                       : backbone_step(*job.trunk(name, cpu()), job.batch, job.size, gpu, precision);
+        std::printf("* %-12s %-14s batch %3d %8.0f images/s\n", name.c_str(), work.c_str(), static_cast<int>(job.batch),
+                    job.batch / median_seconds(step, gpu, job.seconds));
+        if (work == "finetune") std::cout << profile(step) << '\n';
+      });
+    }
+  }
+  std::printf("* P, Q, KL and its gradient: %.0f us\n",
+              1e6 * median_seconds(loss_step(whole.batch, 1024, gpu), gpu, whole.seconds / 5));
 }
 
 /// Each shape of convolution in a network, with the number of layers that have it.
@@ -112,6 +141,7 @@ void time_layers(const Job& job, Backend& gpu) {
                                 s.window.size, '/', s.window.stride)
                                .c_str());
       time_layer(job, s, gpu);
+      if (job.shrunk) return;
     }
   }
 }
@@ -150,14 +180,39 @@ void time_memory(const Job& job, Backend& gpu) {
   report("upload", 0.25, [&] { gpu.upload(host.data(), out.data(), host.size() * sizeof(float)); });
 }
 
-void time_everything(const Job& job) {
-  const auto start = std::chrono::steady_clock::now();
-  Backend& gpu = *choose_device("cuda").backend;
-  std::printf("%s: started and passed its self-check in %.2f s\n", gpu.name().c_str(),
-              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  time_networks(job, gpu);
-  time_layers(job, gpu);
-  time_memory(job, gpu);
+void time_start() {
+  const auto report = [](const char* part, const std::function<void()>& work) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    std::printf("* start: %-32s %6.2f s\n", part,
+                std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  };
+  Backend* gpu = nullptr;
+  report("driver, context and first kernel", [&] { gpu = open(0).fast; });
+  std::printf("* %s, %zu MB free; %s, %d threads\n", gpu->name().c_str(), gpu->free_memory() >> 20,
+              cpu().name().c_str(), thread_count());
+  report("self-check of the frozen plan", [] { check_kernels(true); });
+  report("cuBLAS", [&] { matmul(noise(1, *gpu), transpose(noise(1, *gpu))).item(); });
+  report("whole self-check", [] { check_kernels(false); });
+}
+
+void write_inputs(const Job& job) {
+  write_textures("images", {.classes = 4, .images_per_class = static_cast<int>(job.batch), .size = job.size});
+  NamedTensors state = job.trunk("resnet18", cpu())->state();
+  for (auto& [name, tensor] : state) {  // In PyTorch's layout, and scaled so that the features stay near unit size.
+    if (tensor.rank() == 4) tensor = permute(tensor * 2, {3, 2, 0, 1});
+  }
+  write_safetensors("weights.safetensors", state);
+}
+
+void run(const std::string& what, const Job& job) {
+  if (what == "inputs") return write_inputs(job);
+  if (what == "start") return time_start();
+  Backend& gpu = *open(0).fast;  // With no self-check: a kernel that is wrong can still be timed.
+  if (what == "networks") return time_networks(job, gpu);
+  require(what == "kernels", what, ": expected start, networks, kernels or inputs");
+  in_a_batch_that_fits(job, [&](const Job& fitting) { time_layers(fitting, gpu); });
+  in_a_batch_that_fits(job, [&](const Job& fitting) { time_memory(fitting, gpu); });
 }
 
 }  // namespace
@@ -165,8 +220,8 @@ void time_everything(const Job& job) {
 
 int main(int argc, char** argv) try {
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);  // So that a run that is cut short leaves what it measured.
-  using Job = dren::cuda::Job;
-  dren::cuda::time_everything(argc == 4 ? Job{std::stoi(argv[1]), std::stoi(argv[2]), std::stoi(argv[3]), 0} : Job{});
+  dren::require(argc == 5, "usage: gpu_bench start|networks|kernels|inputs BATCH SIZE WIDTH");
+  dren::cuda::run(argv[1], {std::stoi(argv[2]), std::stoi(argv[3]), std::stoi(argv[4])});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -81,6 +81,14 @@ Tensor fitted_temperature(const PaperNetwork& network, const FeatureSet& feature
   return Tensor::full({}, temperature, network.backend());
 }
 
+/// Compares a GPU's copy of the images' trunk with the original, on the last image of a batch.
+void require_same_features(const Trunk& copy, const ImageSource& images, Rows batch) {
+  const NoGrad no_grad;
+  const Tensor pooled = copy.features(images.input(batch, {}, copy.backend()), {}).pooled;
+  require_as_on_cpu(copy.backend(), slice(pooled, 0, pooled.size(0) - 1, pooled.size(0)),
+                    images.extractor->trunk().features(images.input(batch.last(1), {}, cpu()), {}).pooled);
+}
+
 TrainedHead train(const TrainingSet& data, const Settings& settings, Backend& backend, const Progress& progress) {
   const PaperNetwork network(Scope::random(settings.seed, backend), data.features.shape(), data.classes, settings);
   network.fit_input(data.features, data.train.rows);
@@ -93,6 +101,8 @@ TrainedHead train(const TrainingSet& data, const Settings& settings, Backend& ba
                           backend.free_memory());
     const Backbone& backbone = backbone_named(settings.backbone);
     const std::shared_ptr<const Trunk> trunk = backbone.from(copy_of(pretrained.state()), backend);
+    if (&backend != &cpu())
+      require_same_features(*trunk, *images, Rows(data.train.rows).first(std::min(settings.batch, data.train.size())));
     trained.history = train_network(network, trunk.get(), data, settings, progress);
     trained.trunk = backbone.from(trunk->state());
     trained.features = images->features_from(trained.trunk, data.features.size(), progress);

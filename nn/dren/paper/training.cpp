@@ -25,7 +25,7 @@ std::vector<Epoch> train_network(const PaperNetwork& network, const Trunk* trunk
   // views.
   const auto read = [&](const Examples& examples, std::optional<int64_t> epoch) -> Batch {
     const Tensor labels = index_tensor(examples.labels);
-    if (trunk != nullptr) return {labels, features.source()->input(examples.rows, epoch)};
+    if (trunk != nullptr) return {labels, features.source()->input(examples.rows, epoch, network.backend())};
     const int64_t view = epoch.value_or(0) % features.views();
     const auto [pooled, map] = epoch && features.source() != nullptr
                                    ? features.source()->features(examples.rows, *epoch)

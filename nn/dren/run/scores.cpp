@@ -63,14 +63,15 @@ double knn_accuracy(const Model& model, const HeldOut& samples, int64_t k) {
   return accuracy(knn_classify(model.training().z, model.training().labels, samples.z, k), samples.labels);
 }
 
-BaselineScore tsne_knn_accuracy(const Model& model, const HeldOut& samples, int64_t k, const Progress& progress) {
+BaselineScore tsne_knn_accuracy(const Model& model, const HeldOut& samples, int64_t k, const Progress& progress,
+                                Backend& backend) {
   const TrainingMap& training = model.training();
   require(
       training.sample_features.defined(),
       "--baseline tsne: it needs the training rows, which a table's model leaves in its run folder; name that folder");
   const TsneOptions options = {.dim = model.settings().dim, .seed = static_cast<uint64_t>(model.settings().seed)};
-  const auto baseline =
-      tsne_baseline(training.sample_features, training.sample_labels, samples.features, k, options, progress);
+  const auto baseline = tsne_baseline(training.sample_features.to(backend), training.sample_labels, samples.features, k,
+                                      options, progress);
   return {accuracy(baseline.predicted, samples.labels), baseline.map.divergence, std::ssize(baseline.map.rows)};
 }
 

@@ -18,7 +18,7 @@ struct BaselineScore {
 
 /// The same on the paper's baseline: t-SNE of the training features, with each sample placed from its nearest ones.
 BaselineScore tsne_knn_accuracy(const Model& model, const HeldOut& samples, int64_t k = 3,
-                                const Progress& progress = {});
+                                const Progress& progress = {}, Backend& backend = cpu());
 
 struct Interval {
   double low = not_measured, high = not_measured;

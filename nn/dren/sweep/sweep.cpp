@@ -4,6 +4,7 @@
 #include <dren/nn/dren/sweep/journal.h>
 #include <dren/nn/dren/sweep/sweep.h>
 #include <dren/nn/dren/sweep/table.h>
+#include <dren/nn/neighbours/tsne.h>
 
 #include <algorithm>
 #include <mutex>
@@ -55,9 +56,12 @@ void run_trials(std::vector<Trial> trials, const std::map<int64_t, Fold>& folds,
                 const Journal& journal, const Resources& resources) {
   std::mutex reporting;
   int64_t done = 0;
+  const int64_t tsne_runs = std::ranges::count(trials, "tsne", &Trial::method);
   const auto run = [&](const Trial& trial) {
+    const Fold& fold = folds.at(trial.fold);
+    const double flops = trial.method == "tsne" ? tsne_runs * tsne_flops(fold.training.train.size()) : 0;
     try {
-      journal.add(run_trial(trial, common, folds.at(trial.fold), *resources.backend));
+      resources.run(flops, [&](Backend& backend) { journal.add(run_trial(trial, common, fold, backend)); });
     } catch (const Diverged& error) {
       throw Diverged(text(trial.name(), ": ", error.what()));
     }

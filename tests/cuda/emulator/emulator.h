@@ -24,7 +24,15 @@ struct Machine {
   size_t memory_bytes = size_t{8} << 30;
   /// Runs blocks, warps and lanes from last to first, and other streams as early as they may instead of as late.
   bool reversed = false;
+  const char* name = "emulated GPU";
 
+  // Faults to plant. $DREN_EMULATED_FAULT names one for a whole program: `wrong`, `hang` or `untouchable`.
+  unsigned working_blocks = UINT32_MAX;  ///< A kernel leaves out the rest, and so is wrong only on large arrays.
+  int64_t working_launches = INT64_MAX;  ///< After so many, every launch fails.
+  bool hangs = false;                    ///< In every wait.
+  bool untouchable = false;              ///< The first call to the driver is a fault.
+
+  int64_t uploaded_bytes = 0;
   int64_t graph_launches = 0;
   int64_t bank_conflicts = 0;  ///< In ldmatrix.
 };

@@ -2,6 +2,8 @@
 
 #include "emulator.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <deque>
@@ -78,6 +80,7 @@ bool has_happened(const CUevent_st& event) {
 
 void wait_for(const CUevent_st& event) {
   if (has_happened(event)) return;
+  while (machine().hangs) pause();
   unlock_memory(true);
   for (Stream& other : driver.streams) {
     if (machine().reversed && &other != event.stream) other.run_until(other.end());
@@ -95,8 +98,14 @@ size_t most_shared_bytes() {
 
 Machine& machine() {
   static Machine instance = [] {
-    const char* capability = std::getenv("DREN_EMULATED_SM");
-    return capability != nullptr ? Machine{.capability = std::stoi(capability)} : Machine{};
+    Machine described;
+    if (const char* capability = std::getenv("DREN_EMULATED_SM")) described.capability = std::stoi(capability);
+    if (const char* fault = std::getenv("DREN_EMULATED_FAULT")) {
+      if (std::strcmp(fault, "wrong") == 0) described.working_blocks = 1;
+      described.hangs = std::strcmp(fault, "hang") == 0;
+      described.untouchable = std::strcmp(fault, "untouchable") == 0;
+    }
+    return described;
   }();
   return instance;
 }
@@ -107,6 +116,8 @@ cudaError_t launch(const void* kernel, unsigned blocks, unsigned threads, size_t
   if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > 1024) return cudaErrorInvalidConfiguration;
   if (threads % lanes != 0) fault("only whole warps are emulated");
   if (shared > driver.shared_limits.try_emplace(kernel, 48 << 10).first->second) return cudaErrorInvalidValue;
+  if (--machine().working_launches < 0) return cudaErrorInvalidValue;
+  blocks = std::min(blocks, machine().working_blocks);
   stream->enqueue([=, call = std::move(call)] { run_grid(blocks, threads, shared, call); });
   return cudaSuccess;
 }
@@ -131,6 +142,7 @@ const char* cudaGetErrorString(cudaError_t error) {
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 
 cudaError_t cudaDriverGetVersion(int* version) {
+  if (machine().untouchable) fault("the driver was called");  // No other call comes before this one.
   *version = machine().driver;
   return cudaSuccess;
 }
@@ -142,7 +154,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  *properties = {"emulated GPU", machine().capability / 10, machine().capability % 10, 4, most_shared_bytes()};
+  *properties = {machine().name, machine().capability / 10, machine().capability % 10, 4, most_shared_bytes()};
   return cudaSuccess;
 }
 
@@ -198,6 +210,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
       is_device_memory(from, bytes) == (kind == cudaMemcpyHostToDevice)) {
     return cudaErrorInvalidValue;
   }
+  if (kind == cudaMemcpyHostToDevice) machine().uploaded_bytes += static_cast<int64_t>(bytes);
   not_capturing(stream).enqueue([=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
 }

@@ -56,6 +56,26 @@ TEST_F(Machines, WithAWrongKernelFailTheSelfCheck) {
   EXPECT_THAT([&] { cuda::self_check(idle); }, ThrowsMessage<Error>(HasSubstr("results for Adam differ")));
 }
 
+TEST_F(Machines, WithoutTensorCoresRunAPlanInFloat32) {
+  const FrozenNetwork network = ResNet(Scope::random(1), {.width = 8}).freeze(32, 32);
+  const Tensor images = noise({1, 32, 32, 3});
+  const std::vector<float> exact = PreparedNetwork(network, gpu, Precision::exact)(images)[0].values();
+  const auto is_exact_on = [&](const char* name, int capability) {
+    const int usual = std::exchange(emulator::machine().capability, capability);
+    emulator::machine().name = name;
+    cuda::select_gpu(1);
+    const PreparedNetwork trunk(network, gpu, Precision::fast);
+    gpu.synchronize();  // Selecting a GPU makes a new stream.
+    emulator::machine().capability = usual;
+    emulator::machine().name = emulator::Machine().name;
+    cuda::select_gpu(1);
+    return trunk(images)[0].values() == exact;
+  };
+  for (const char* name : {"NVIDIA GeForce GTX 1660 Ti", "NVIDIA T1000 8GB", "GeForce MX450"})
+    EXPECT_TRUE(is_exact_on(name, 75)) << name;
+  for (const char* name : {"Tesla T4", "NVIDIA GeForce RTX 2060"}) EXPECT_FALSE(is_exact_on(name, 75)) << name;
+}
+
 TEST_F(Machines, WithLittleMemoryRunAPlanInParts) {
   const PreparedNetwork trunk(ResNet(Scope::random(1), {.width = 8}).freeze(32, 32), gpu, Precision::fast);
   const Tensor images = noise({7, 32, 32, 3}).to(gpu);
