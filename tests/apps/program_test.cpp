@@ -131,9 +131,7 @@ TEST_F(Program, EmbedEndsWithTheUnknownShareTheAccuracyAndTheClassesThatTheModel
 }
 
 TEST_F(Program, NamesTheCostOfABetterTrunkWhenAccuracyLeavesRoom) {
-  write_textures(folder / "many", {.classes = 8, .images_per_class = 10, .size = 48});
-  const std::string closing =
-      output_of("dren train many --weights narrow.safetensors --size 32 --epochs 1 --device cpu --out run");
+  const std::string closing = output_of(train + "--out run --label-by '([0-9])[.]jpg'");  // Labels that say nothing.
   ASSERT_LT(number_after(read_file(out / "metrics.json"), "accuracy"), 0.95);
   EXPECT_THAT(closing, ::testing::ContainsRegex("--backbone dinov2-small .* about [0-9]+ second"));
 }
