@@ -19,11 +19,11 @@ void attend_in_head(const Kernels& kernels, Term term, const AttentionShape& sha
   // Whole panels are quicker than ragged ones. The scores past the last token are never read.
   const int64_t columns =
       round_up(tokens, tokens % kernels.wide_panel <= kernels.lanes ? kernels.lanes : kernels.wide_panel);
-  const PackedMatrix keys(kernels, shape.head_width, columns, {.term = term, .by_rows = true}, [&](Panel panel) {
+  const PackedMatrix keys(kernels, shape.head_width, columns, {.term = term, .may_cross = true}, [&](Panel panel) {
     panel.columns = std::min(panel.columns, tokens - panel.first_column);
     panel.pack(kernels, {x + width, 3 * width, true}, shape.head_width);
   });
-  const PackedMatrix values(kernels, tokens, shape.head_width, {.term = term, .by_rows = true},
+  const PackedMatrix values(kernels, tokens, shape.head_width, {.term = term, .may_cross = true},
                             [&](const Panel& panel) { panel.pack(kernels, {x + 2 * width, 3 * width}, tokens); });
 
   const Buffer<float> scores = make_buffer(block_queries * columns);

@@ -22,8 +22,9 @@ class DirectConvolution final : public PackedConvolution {
         in_pairs_(term == Term::pair_product),
         value_bytes_(in_pairs_ ? sizeof(int16_t) : sizeof(float)),
         line_(round_up(shape.window.size * shape.channels, in_pairs_ && !is_pointwise() ? 2 : 1)),
+        // Crossed pairs round differently. Strided layers would gain little, and are all that ResNet18 has of 1 x 1.
         weights_(kernels, shape.window.size * line_, shape.out_channels,
-                 {.term = term, .scale = scale, .by_rows = is_pointwise()},
+                 {.term = term, .scale = scale, .may_cross = is_pointwise() && shape.window.stride == 1},
                  [&](const Panel& panel) { pack(weights, panel); }) {
     for (int64_t y = 0; y < shape.window.size; ++y) {
       add_run(runs_, y * padded(1).line() * value_bytes_, ceil_div(line_ * value_bytes_, sizeof(float)));

@@ -54,8 +54,8 @@ Term product_term(const Kernels& kernels, Precision precision) {
 PackedMatrix::PackedMatrix(const Kernels& kernels, int64_t depth, int64_t columns, const Options& options,
                            const std::function<void(const Panel&)>& fill)
     : kernels_(kernels),
-      term_(options.term == Term::pair_product && options.by_rows && kernels.crossing_pays ? Term::crossed_pairs
-                                                                                           : options.term),
+      term_(options.term == Term::pair_product && options.may_cross && kernels.crossing_pays ? Term::crossed_pairs
+                                                                                             : options.term),
       depth_(depth),
       steps_(term_ == Term::product ? depth : round_up(ceil_div(depth, 2), steps_together(term_))),
       columns_(columns),
@@ -63,7 +63,7 @@ PackedMatrix::PackedMatrix(const Kernels& kernels, int64_t depth, int64_t column
       panels_(ceil_div(columns, width_)),
       values_(make_buffer(panels_ * steps_ * width_)) {
   if (options.scale != nullptr || term_ != Term::product) scales_.assign(panels_ * width_, 1);
-  if (options.by_rows) add_run(runs_, 0, steps_, steps_together(term_));
+  add_run(runs_, 0, steps_, steps_together(term_));
   const bool crosses = term_ == Term::crossed_pairs;
   excess_.resize(crosses ? panels_ * runs_.size() * width_ : 0);
   parallel_for(panels_, [&](int64_t number) {

@@ -58,8 +58,8 @@ class PackedMatrix {
     Term term = Term::product;
     const float* scale = nullptr;  ///< Multiplies each column.
     Int16Limits limits;
-    bool by_rows = false;  ///< It is for multiply_rows alone, and so may use crossed pairs.
-    bool narrow = false;   ///< Makes each panel one vector wide.
+    bool may_cross = false;  ///< Only multiply_rows can use crossed pairs.
+    bool narrow = false;     ///< Makes each panel one vector wide.
   };
 
   /// `fill` writes each panel as floats.
