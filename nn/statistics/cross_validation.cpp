@@ -6,6 +6,7 @@
 #include <dren/nn/statistics/sampling.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -36,13 +37,53 @@ Tensor log_class_sizes(const std::vector<int32_t>& labels, int64_t classes, Back
 }
 
 /// The samples whose class is in another fold too, so that a classifier which holds them out could be right.
-/// There are none unless they would span two classes.
 std::vector<int32_t> testable_samples(const ClassificationTask& task) {
-  const int64_t classes = std::ssize(task.class_sizes);
-  std::vector<std::set<int32_t>> folds_with(classes);
+  std::vector<std::set<int32_t>> folds_with(task.class_sizes.size());
   for (size_t i = 0; i < task.labels.size(); ++i) folds_with[task.labels[i]].insert(task.folds.of[i]);
-  if (std::ranges::count_if(folds_with, [](const auto& some) { return some.size() > 1; }) < 2) return {};
   return rows_where(std::ssize(task.labels), [&](int32_t i) { return folds_with[task.labels[i]].size() > 1; });
+}
+
+/// For each fold, and last for none: 1 / the groups that each class has outside it, or 0 if it has none.
+std::vector<std::vector<float>> inverse_sizes(const ClassificationTask& task) {
+  std::set<std::array<int32_t, 3>> groups;
+  for (size_t i = 0; i < task.labels.size(); ++i) groups.insert({task.labels[i], task.groups[i], task.folds.of[i]});
+  std::vector<std::vector<float>> sizes(task.folds.count + 1, std::vector<float>(task.class_sizes.size()));
+  for (int32_t fold = 0; fold <= task.folds.count; ++fold) {
+    for (const auto& [label, group, own_fold] : groups) sizes[fold][label] += own_fold == fold ? 0 : 1;
+    for (float& size : sizes[fold]) size = size > 0 ? 1 / size : 0;
+  }
+  return sizes;
+}
+
+/// The mean of n samples is too long by their noise, and so its class's bias is too low by some t / 2n. Among many
+/// columns that all but rules out a class of one or two. Held-out samples show t, as how far their own class's score
+/// falls short of its mean's.
+void correct_for_class_sizes(Discriminants& classifiers, const ClassificationTask& task, const OfRows& x,
+                             const std::vector<int32_t>& samples) {
+  const std::vector<std::vector<float>> inverse = inverse_sizes(task);
+  const std::vector<int32_t> folds = items_at(task.folds.of, samples);
+  const std::vector<float> scores = held_out_scores(classifiers, x(samples), folds).values();
+  const Shape shape = classifiers[0].biases.shape();
+  std::vector<std::vector<float>> biases;
+  for (const LinearScores& classifier : classifiers) biases.push_back(classifier.biases.values());
+
+  std::vector<float> halves_of_t;  // By least squares, for each shrinkage.
+  for (int64_t candidate = 0; candidate < shape[0]; ++candidate) {
+    double products = 0;
+    double squares = 0;
+    for (size_t i = 0; i < samples.size(); ++i) {
+      const int32_t label = task.labels[samples[i]];
+      const int64_t column = candidate * shape[1] + label;
+      products += inverse[folds[i]][label] * (-biases[folds[i]][column] - scores[i * shape.count() + column]);
+      squares += inverse[folds[i]][label] * inverse[folds[i]][label];
+    }
+    halves_of_t.push_back(static_cast<float>(std::max(products / squares, 0.0) / 2));
+  }
+  Backend& backend = classifiers[0].biases.backend();
+  for (size_t fold = 0; fold < classifiers.size(); ++fold) {
+    classifiers[fold].biases = classifiers[fold].biases + Tensor::from(halves_of_t, {shape[0], 1}, backend) *
+                                                              Tensor::from(inverse[fold], {shape[1]}, backend);
+  }
 }
 
 /// Cohen's kappa, or 0 unless it is more than two and a half standard errors.
@@ -129,18 +170,14 @@ LinearScores stacked(const std::vector<Discriminants>& candidates, int32_t fold,
   return total;
 }
 
-/// Each fold's classifier lacks one part in k of the evidence, so the final one has a right to be surer. Where all the
+/// Each fold's classifier lacks a part of the evidence, so the final one has a right to be surer. Where all the
 /// error comes from having few samples, calibrated logits grow in proportion to their number; where none does, and so
 /// the classifier is no better on its own samples than on others, they do not grow at all.
 float gain_from_all_samples(const ClassificationTask& task, const LinearScores& of_all, const Stack& stack) {
   if (stack.skill == 0 || stack.accuracy == 1) return 1;
-  std::set<std::pair<int32_t, int32_t>> groups;
-  for (size_t i = 0; i < task.labels.size(); ++i) groups.emplace(task.labels[i], task.groups[i]);
-  const double k =
-      std::clamp<double>(static_cast<double>(groups.size()) / task.class_sizes.size(), 2, task.folds.count);
   const Tensor logits = stack_batches(stack.tested, [&](Rows samples) { return of_all(task.inputs.back()(samples)); });
   const double own_error = 1 - accuracy(most_likely(logits), items_at(task.labels, stack.tested));
-  return static_cast<float>(1 + std::max(1 - own_error / (1 - stack.accuracy), 0.0) / (k - 1));
+  return static_cast<float>(1 + std::max(1 - own_error / (1 - stack.accuracy), 0.0) / (task.folds.count - 1));
 }
 
 std::vector<int32_t> repeated(const std::vector<int32_t>& items, int64_t times) {
@@ -161,7 +198,14 @@ CrossValidation cross_validate(const ClassificationTask& task, uint64_t seed, co
     candidates.push_back(fit_discriminants(x, repeated(task.labels, task.views), std::ssize(task.class_sizes),
                                            repeated(task.folds.of, task.views), task.folds.count + 1, task.shrinkages));
   }
-  const std::vector<int32_t> testable = testable_samples(task);
+  std::vector<int32_t> testable = testable_samples(task);
+  for (size_t input = 0; input < candidates.size() && !testable.empty(); ++input) {
+    correct_for_class_sizes(candidates[input], task, task.inputs[input],
+                            items_at(testable, sample_indices(std::ssize(testable), 500, seed)));
+  }
+  const std::vector<int32_t> testable_labels = items_at(task.labels, testable);
+  if (std::set(testable_labels.begin(), testable_labels.end()).size() < 2)
+    testable.clear();  // One answer proves nothing.
   Stack stack = fit_stack(candidates, task, testable, seed);
   CrossValidation result = {.judge_of = std::vector<int32_t>(task.labels.size(), task.folds.count),
                             .accuracy = stack.accuracy,

@@ -124,6 +124,15 @@ TEST(Anchored, AFewLabelsAmongManyAreEnough) {
   EXPECT_GT(data.trust(trained), 0.9);
 }
 
+TEST(Anchored, AClassWithOneLabelIsPredictedBesideLargerOnes) {
+  Clusters data({.width = 1000, .separation = 0.45F});
+  data.train = data.train.at(rows_where(40, [](int32_t i) { return i % 4 != 0 || i == 0; }));
+  const std::vector<int32_t> predicted = most_likely(data.placed(data.fit(brief(1)), data.test).probabilities);
+  const std::vector<int32_t> own = rows_where(160, [](int32_t i) { return i % 4 == 0; });
+  EXPECT_GT(accuracy(items_at(predicted, own), items_at(data.test.labels, own)), 0.7);
+  EXPECT_GT(accuracy(predicted, data.test.labels), 0.9);
+}
+
 TEST(Anchored, AtLambdaOneLabelsDoNotMoveTheMap) {
   Clusters data;
   Settings settings = brief(3);
