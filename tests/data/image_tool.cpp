@@ -50,7 +50,7 @@ void time_files(const Arguments& arguments) {
   std::vector<std::string> files;
   for (size_t i = 1; i < arguments.size(); ++i) files.push_back(dren::read_file(arguments[i]));
   std::vector<float> input(224 * 224 * 3);
-  const auto to_input = [&](dren::const Preprocessing& preprocessing) {
+  const auto to_input = [&](const dren::Preprocessing& preprocessing) {
     return [&input, preprocessing](const std::string& bytes) {
       const dren::Image image = dren::decode_image(bytes, preprocessing.decoding());
       dren::normalise(dren::test_view(image, preprocessing), input);
