@@ -36,6 +36,7 @@ std::vector<Row> strided_rows(int64_t count, int64_t input_stride, int64_t outpu
 }
 
 void add_run(std::vector<Run>& runs, int64_t offset, int64_t steps, int64_t multiple) {
+  if (steps == 0) return;  // A phase of a strided gradient may meet no tap.
   const int64_t piece = round_up(ceil_div(steps, ceil_div(steps, strip_steps)), multiple);
   for (int64_t done = 0; done < steps; done += piece) {
     runs.push_back({offset + done * int64_t{sizeof(float)}, std::min(piece, steps - done)});
