@@ -71,13 +71,19 @@ void correct_for_class_sizes(Discriminants& classifiers, const ClassificationTas
   for (int64_t candidate = 0; candidate < shape[0]; ++candidate) {
     double products = 0;
     double squares = 0;
+    double shortfall_squares = 0;
     for (size_t i = 0; i < samples.size(); ++i) {
       const int32_t label = task.labels[samples[i]];
       const int64_t column = candidate * shape[1] + label;
-      products += inverse[folds[i]][label] * (-biases[folds[i]][column] - scores[i * shape.count() + column]);
+      const double shortfall = -biases[folds[i]][column] - scores[i * shape.count() + column];
+      shortfall_squares += shortfall * shortfall;
+      products += inverse[folds[i]][label] * shortfall;
       squares += inverse[folds[i]][label] * inverse[folds[i]][label];
     }
-    halves_of_t.push_back(static_cast<float>(std::max(products / squares, 0.0) / 2));
+    // Large classes say little of t, and their noise must not fall on a rare one: it takes three standard errors.
+    const double t = products / squares;
+    const double variance = std::max(shortfall_squares - t * products, 0.0) / std::ssize(samples) / squares;
+    halves_of_t.push_back(t > 3 * std::sqrt(variance) ? static_cast<float>(t / 2) : 0);
   }
   Backend& backend = classifiers[0].biases.backend();
   for (size_t fold = 0; fold < classifiers.size(); ++fold) {
