@@ -260,6 +260,15 @@ void Dataset::keep(const std::vector<int32_t>& positions) {
   if (features.defined()) features = take_rows(features, Tensor::from_indices(positions, {size()}));
 }
 
+std::vector<size_t> Dataset::add_metadata_headings(const std::vector<std::string>& names) {
+  std::vector<size_t> places;
+  for (const std::string& name : names) {
+    places.push_back(std::ranges::find(metadata_headings, name) - metadata_headings.begin());
+    if (places.back() == metadata_headings.size()) metadata_headings.push_back(name);
+  }
+  return places;
+}
+
 Dataset open_dataset(const fs::path& path, const DatasetOptions& options, const Progress& progress) {
   Reading reading(options, progress);
   std::error_code unknown;

@@ -60,6 +60,8 @@ struct Dataset {
   std::filesystem::path file(int64_t item) const { return root / items[item].path; }
   /// Drops all items but those at the rising `positions`, with their rows if it is a table.
   void keep(const std::vector<int32_t>& positions);
+  /// The place of each of `names` among the metadata headings, to which any new ones are added.
+  std::vector<size_t> add_metadata_headings(const std::vector<std::string>& names);
   /// The values of --fold run from 1 to this.
   int folds() const { return official_folds > 0 ? official_folds : 5; }
 };

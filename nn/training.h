@@ -53,7 +53,7 @@ struct Training {
 
   // The rest are optional.
   /// The factor for the optimiser's rates, from the share of the training that is done.
-  std::function<float(float done)> schedule;
+  Schedule schedule;
   /// An accuracy, taken after each epoch. The modules end with the weights of the best epoch, or the last of equals.
   std::function<float()> validate;
   Checkpoint checkpoint;

@@ -160,13 +160,8 @@ fs::path labels_beside(const fs::path& file) {
 
 /// `with_names` lets rows that have only numbers take the file's names.
 void apply(const Labels& labels, Dataset& dataset, bool with_names) {
-  std::vector<size_t> columns;
-  Names& headings = dataset.metadata_headings;
-  for (const std::string& heading : labels.metadata_headings) {
-    columns.push_back(std::ranges::find(headings, heading) - headings.begin());
-    if (columns.back() == headings.size()) headings.push_back(heading);
-  }
-  for (Item& item : dataset.items) item.metadata.resize(headings.size());
+  const std::vector<size_t> columns = dataset.add_metadata_headings(labels.metadata_headings);
+  for (Item& item : dataset.items) item.metadata.resize(dataset.metadata_headings.size());
   for (const auto& [index, row] : labels.row_of_item) {
     Item& item = dataset.items[index];
     const Item& given = labels.rows[row];

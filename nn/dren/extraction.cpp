@@ -197,17 +197,19 @@ class Pass {
 /// The cache keeps the name of the GPU that has filled it, so that its features can be found without opening it.
 constexpr const char* gpu_names = "names of GPUs";
 
+Digest gpu_key(const ExtractOptions& options) { return sha256(options.context + hex(options.digests.front())); }
+
 std::string gpu_in_cache(const ExtractOptions& options) {
   std::string name;
   if (options.cache == nullptr) return name;
-  const Digest key = sha256(options.context + hex(options.digests.front()));
+  const Digest key = gpu_key(options);
   options.cache->find(gpu_names, {&key, 1}, [&](int64_t /*key*/, std::string_view record) { name = record; });
   return name;
 }
 
 void remember_gpu(const ExtractOptions& options, const Backend& gpu) {
   if (options.cache == nullptr || &gpu == &cpu() || gpu_in_cache(options) == gpu.name()) return;
-  options.cache->insert(gpu_names, {{sha256(options.context + hex(options.digests.front())), gpu.name()}});
+  options.cache->insert(gpu_names, {{gpu_key(options), gpu.name()}});
 }
 
 }  // namespace

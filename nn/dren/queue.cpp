@@ -15,10 +15,6 @@ constexpr int64_t most_middles = 100;
 /// A model is sure of itself on a class that it has never met, so no row counts for nothing.
 constexpr float least_doubt = 0.1F;
 
-std::vector<int32_t> sample_of(Rows rows, int64_t limit, uint64_t seed) {
-  return items_at(std::vector(rows.begin(), rows.end()), sample_indices(std::ssize(rows), limit, seed));
-}
-
 /// How well one row stands for another, from the cosine between them.
 float likeness(float cosine) { return cosine > 0 ? cosine * cosine : 0; }
 
@@ -86,7 +82,7 @@ std::vector<int32_t> labelling_queue(const Predictions& predictions, Rows labell
   std::erase_if(rest, [&](int32_t row) { return std::ranges::count(queue, row) > 0; });
   std::ranges::stable_sort(rest, std::greater(),
                            [&](int32_t row) { return std::pair(doubt(row), predictions.novelty[row]); });
-  queue.insert(queue.end(), rest.begin(), rest.end());
+  append(queue, rest);
   return queue;
 }
 

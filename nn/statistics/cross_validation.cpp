@@ -109,7 +109,7 @@ Stack fit_stack(const std::vector<Discriminants>& candidates, const Classificati
   const int64_t classes = std::ssize(task.class_sizes);
   const int64_t count = std::ssize(task.inputs) * std::ssize(task.shrinkages);
   const int64_t limit = std::clamp<int64_t>(most_scores / classes, 500, 8192);
-  const std::vector<int32_t> tested = items_at(testable, sample_indices(std::ssize(testable), limit, seed));
+  const std::vector<int32_t> tested = sample_of(testable, limit, seed);
   if (tested.empty()) {
     // With no evidence, take the plainest candidate. Its scores grow with the number of columns, so divide by that.
     std::vector<float> weights(count);
@@ -188,7 +188,7 @@ float gain_from_all_samples(const ClassificationTask& task, const LinearScores& 
 
 std::vector<int32_t> repeated(const std::vector<int32_t>& items, int64_t times) {
   std::vector<int32_t> all;
-  for (int64_t time = 0; time < times; ++time) all.insert(all.end(), items.begin(), items.end());
+  for (int64_t time = 0; time < times; ++time) append(all, items);
   return all;
 }
 
@@ -206,8 +206,7 @@ CrossValidation cross_validate(const ClassificationTask& task, uint64_t seed, co
   }
   std::vector<int32_t> testable = testable_samples(task);
   for (size_t input = 0; input < candidates.size() && !testable.empty(); ++input) {
-    correct_for_class_sizes(candidates[input], task, task.inputs[input],
-                            items_at(testable, sample_indices(std::ssize(testable), 500, seed)));
+    correct_for_class_sizes(candidates[input], task, task.inputs[input], sample_of(testable, 500, seed));
   }
   const std::vector<int32_t> testable_labels = items_at(task.labels, testable);
   if (std::set(testable_labels.begin(), testable_labels.end()).size() < 2)

@@ -16,6 +16,12 @@ std::vector<int32_t> sample_indices(int64_t count, int64_t limit, uint64_t seed)
   return indices;
 }
 
+std::vector<int32_t> sample_of(std::span<const int32_t> rows, int64_t limit, uint64_t seed) {
+  std::vector<int32_t> sample = sample_indices(std::ssize(rows), limit, seed);
+  for (int32_t& row : sample) row = rows[row];
+  return sample;
+}
+
 std::vector<int32_t> balanced_sample(std::span<const int32_t> labels, int64_t limit, uint64_t seed) {
   constexpr int64_t fewest = 5;
   std::map<int32_t, std::vector<int32_t>> members;

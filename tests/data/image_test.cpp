@@ -104,7 +104,14 @@ TEST(Decoding, ReadsTiffOrNamesTheMissingLibrary) {
   EXPECT_THAT(decode_image(tiff(1, 4, 2, "\0\0\x80\x80"s, 1)).rgb, ElementsAre(127, 127, 255));
   EXPECT_REFUSED(decode_image(tiff(1, 5, 2, "abcde")), "5 bands");
   EXPECT_REFUSED(decode_image(tiff(1, 2, 1, "ab")), "2 bands");
+  // tiff() puts the directory after the pixels, so only a long row runs past the end of the file.
   EXPECT_REFUSED(decode_image(tiff(900, 1, 1, "abc")), "cut-off");
+  std::string pixels_last = "II*\0\x08\0\0\0\x08\0"s;
+  for (const auto& [tag, value] : std::vector<std::pair<uint32_t, uint32_t>>{
+           {256, 9}, {257, 1}, {258, 8}, {262, 1}, {273, 110}, {277, 1}, {279, 3}, {284, 1}}) {
+    pixels_last += little_endian({tag | 3 << 16, 1, value});
+  }
+  EXPECT_REFUSED(decode_image(pixels_last + little_endian({0}) + "abc"), "cut-off");
 }
 
 TEST(Decoding, ReadsWebpOrNamesTheMissingLibrary) {

@@ -96,7 +96,7 @@ TEST(PaperRecipe, TrainsOnALastBatchOfOneAndLowersThePerplexity) {
       [&](std::string_view /*stage*/, int64_t count, int64_t /*total*/) { return done.insert(count).second; },
       [&](std::string_view line) { notes += line; }};
   EXPECT_TRUE(std::isfinite(train_head(data, {{"batch", "16"}, {"epochs", "2"}}, progress).history.back().loss));
-  EXPECT_EQ(done, (std::set<int64_t>{0, 1, 2, 3}));
+  EXPECT_EQ(done, (std::set<int64_t>{0, 1, 2, 3}));  // It counts steps: two in each epoch.
   EXPECT_THAT(notes, HasSubstr("Perplexity lowered from 30 to 5"));
 }
 

@@ -51,8 +51,7 @@ std::vector<Epoch> train_network(const PaperNetwork& network, const Trunk* trunk
     training.validate = [&] {
       std::vector<int32_t> predicted;
       for_each_batch(first_rows(data.validation.size()), settings.batch, [&](Rows positions) {
-        const std::vector<int32_t> some = most_likely(model(read(data.validation.at(positions), {})).logits);
-        predicted.insert(predicted.end(), some.begin(), some.end());
+        append(predicted, most_likely(model(read(data.validation.at(positions), {})).logits));
       });
       return static_cast<float>(accuracy(predicted, data.validation.labels));
     };

@@ -20,14 +20,9 @@ bool is_data_set(const fs::path& path) {
 
 /// Metadata is joined by its headings.
 void append(Dataset& all, Dataset more) {
-  std::vector<std::string>& headings = all.metadata_headings;
-  std::vector<size_t> columns;
-  for (const std::string& heading : more.metadata_headings) {
-    columns.push_back(std::ranges::find(headings, heading) - headings.begin());
-    if (columns.back() == headings.size()) headings.push_back(heading);
-  }
+  const std::vector<size_t> columns = all.add_metadata_headings(more.metadata_headings);
   for (Item& item : more.items) {
-    std::vector<std::string> cells(headings.size());
+    std::vector<std::string> cells(all.metadata_headings.size());
     for (size_t i = 0; i < columns.size(); ++i) cells[columns[i]] = std::move(item.metadata[i]);
     item.metadata = std::move(cells);
     all.items.push_back(std::move(item));

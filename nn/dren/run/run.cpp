@@ -9,12 +9,12 @@ Run train(Job job, const Settings& settings, const Resources& resources) {
   const Model model = fit(workload, fold, settings, resources);
   const Predictions predictions = model.predict_all(workload.features, {.progress = resources.progress});
   const Scores scores = score(predictions, fold);
+  const Examples seen = fold.training.train + fold.training.validation;
   const std::vector<Suspect> suspects =
-      rank_suspects(predictions.inputs, fold.training.train + fold.training.validation, fold.training.classes,
-                    fold.seed, *resources.backend, resources.progress);
+      rank_suspects(predictions.inputs, seen, fold.training.classes, fold.seed, *resources.backend, resources.progress);
   const std::vector<Item>& items = workload.data.items;
   const std::vector<int32_t> queue =
-      labelling_queue(predictions, (fold.training.train + fold.training.validation).with_labels().rows,
+      labelling_queue(predictions, seen.with_labels().rows,
                       rows_where(std::ssize(items), [&](int32_t i) { return items[i].label.empty(); }), fold.seed);
   return {std::move(workload), fold, model, model.history(), predictions, suspects, scores, queue};
 }

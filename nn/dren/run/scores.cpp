@@ -1,6 +1,7 @@
 #include <dren/nn/dren/run/scores.h>
 #include <dren/nn/neighbours/knn.h>
 #include <dren/nn/neighbours/tsne.h>
+#include <dren/nn/statistics/sampling.h>
 
 #include <algorithm>
 #include <array>
@@ -104,7 +105,7 @@ Scores score(const Predictions& predictions, const Fold& fold) {
   const Examples seen = fold.training.train + fold.training.validation;
   std::vector<int32_t> judged = test.rows;
   if (!fold.classes.empty() || judged.empty()) append(judged, seen.without_labels().rows);
-  judged = items_at(judged, sample_indices(std::ssize(judged), quadratic_limit, fold.seed));
+  judged = sample_of(judged, quadratic_limit, fold.seed);
   if (!judged.empty())
     scores.trustworthiness = trustworthiness(predictions.inputs.embeddings(judged), rows_of(predictions.z, judged));
 
