@@ -17,6 +17,7 @@ option(DREN_CUDA "Build the CUDA back end if the toolkit is found" ON)
 option(DREN_ENGINE_ONLY "Build only dren::engine and dren::nn, which need nothing but OpenMP" OFF)
 option(DREN_MINIMAL "Build a static program for the CPU, with no optional library" OFF)
 option(DREN_TESTS "Build the tests" ${tests_by_default})
+option(DREN_PYTHON "Build the Python module, as pip does; needs nanobind" OFF)
 option(DREN_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(DREN_FUZZ "Build the libFuzzer programs, with sanitizers; needs Clang" OFF)
 

@@ -5,12 +5,16 @@ add_subdirectory(report)
 dren_library(pages pages.cpp routes.cpp sweep_figures.cpp)
 target_link_libraries(dren_pages PUBLIC dren::dren dren::report)
 
+# What the program shares with the Python package.
+add_library(dren_options OBJECT command.cpp terminal.cpp train_options.cpp)
+target_link_libraries(dren_options PUBLIC dren::pages PRIVATE CLI11::CLI11)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(pages|routes|sweep_figures)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(pages|routes|sweep_figures|command|terminal|train_options)\\.cpp$")
 add_executable(dren ${sources})
 set_target_properties(dren PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(dren PRIVATE DREN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(dren PRIVATE dren::pages CLI11::CLI11)
+target_link_libraries(dren PRIVATE dren_options)
 # Parsing arguments takes no time, and CLI11 compiles several times as fast unoptimised.
 set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
@@ -25,6 +29,9 @@ if(DREN_MPI AND MPI_FOUND)
   set_target_properties(dren PROPERTIES MPIRUN ${MPIEXEC_EXECUTABLE})
 endif()
 
+if(DREN_PYTHON)
+  add_subdirectory(python)
+endif()
 if(DREN_TESTS)
   add_subdirectory(examples)
 endif()

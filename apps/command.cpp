@@ -90,6 +90,7 @@ struct Command::Parser {
   int threads = 0;
   std::string cache;
   bool caches = false;
+  std::string bands, range;
 };
 
 Command::Command(const std::string& name, const std::string& summary, std::vector<std::string> arguments)
@@ -119,6 +120,10 @@ template void Command::option(const std::string&, std::vector<int64_t>&, const s
 template void Command::option(const std::string&, std::vector<double>&, const std::string&);
 template void Command::required(const std::string&, std::string&, const std::string&);
 template void Command::required(const std::string&, std::vector<std::string>&, const std::string&);
+
+void Command::repeated(const std::string& name, std::vector<std::string>& values, const std::string& help) {
+  add(parser_->app, name, values, help)->delimiter('\0')->allow_extra_args(false);
+}
 
 void Command::flag(const std::string& name, bool& value, const std::string& help) {
   parser_->app.add_flag(name, value, help);
@@ -165,9 +170,7 @@ void Command::reads_data(DatasetOptions& options) {
 }
 
 void Command::shows_columns(std::vector<std::string>& headings) {
-  parser_->app.add_option("--show-column", headings, "A column of your own to put in the page, which else holds none")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
+  repeated("--show-column NAME", headings, "A column of your own to put in the page, which else holds none");
 }
 
 void Command::computes() {
@@ -183,6 +186,13 @@ void Command::computes() {
 void Command::caches() {
   parser_->caches = true;
   parser_->app.add_option("--cache", parser_->cache, "The feature cache [~/.cache/dren/features]")->type_name("DIR");
+}
+
+void Command::runs_model() {
+  option("--bands 1,2,3", parser_->bands, "The bands or pages to show, in place of the model's");
+  option("--range LOW,HIGH", parser_->range, "Black and white in images of more than 8 bits, in place of the model's");
+  computes();
+  caches();
 }
 
 void Command::parse() {
@@ -214,6 +224,12 @@ std::filesystem::path Command::config_file() const { return parser_->app.get_con
 std::filesystem::path Command::cache_folder() const {
   return parser_->cache.empty() ? default_cache_folder().string() : parser_->cache;
 }
+
+Model Command::model(const std::filesystem::path& run, const Resources& resources) const {
+  return Model::load(run, resources).reading(parser_->bands, parser_->range);
+}
+
+bool Command::has(const std::string& name) const { return parser_->app.count(name) > 0; }
 
 Resources Command::resources(const Peers& peers, int local_rank) const {
   const Precision precision = parser_->precision == "fast" ? Precision::fast : Precision::exact;

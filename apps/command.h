@@ -1,8 +1,6 @@
 #pragma once
 
-#include <dren/data/dataset.h>
-#include <dren/nn/dren/resources.h>
-#include <dren/nn/dren/settings.h>
+#include <dren/nn/dren/model.h>
 
 #include <memory>
 #include <set>
@@ -40,6 +38,8 @@ class Command {
   void option(const std::string& name, Value& value, const std::string& help);
   template <class Value>
   void required(const std::string& name, Value& value, const std::string& help);
+  /// An option that may be given several times, with one whole value each.
+  void repeated(const std::string& name, std::vector<std::string>& values, const std::string& help);
   void flag(const std::string& name, bool& value, const std::string& help);
   void example(const std::string& line);
 
@@ -54,6 +54,8 @@ class Command {
   void computes();
   /// Adds --cache.
   void caches();
+  /// Adds those two's options, and --bands and --range in place of a model's.
+  void runs_model();
 
   /// Throws InputError for bad usage. For --help it prints, and throws HelpShown.
   void parse();
@@ -62,6 +64,10 @@ class Command {
   /// picks a GPU.
   Resources resources(const Peers& peers = {}, int local_rank = 0) const;
   std::filesystem::path cache_folder() const;
+  /// After runs_model() and parse().
+  Model model(const std::filesystem::path& run, const Resources& resources) const;
+  /// Whether the user gave an option, such as "--bands".
+  bool has(const std::string& name) const;
   /// After settings() and parse(). Empty if none was named.
   std::filesystem::path config_file() const;
 

@@ -1,91 +1,140 @@
 #include <dren/apps/commands.h>
 #include <dren/apps/mpi.h>
 #include <dren/apps/pages.h>
+#include <dren/apps/stream.h>
 #include <dren/data/io/files.h>
 #include <dren/data/npy.h>
 #include <dren/nn/dren/run/inputs.h>
 #include <dren/nn/dren/run/outputs.h>
 
+#include <deque>
 #include <iostream>
 
 namespace dren {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_page(const fs::path& out) { return out.extension() == ".html"; }
+
+void check_names(const std::vector<std::string>& outs) {
+  std::set<fs::path> files;
+  for (const fs::path out : outs) {
+    require(out.extension() == ".csv" || out.extension() == ".npy" || is_page(out), "--out: '", out.string(),
+            "' does not end in .csv, .npy or .html");
+    require(!is_file_of_a_run(out), "--out: '", out.string(), "' belongs to a run; choose another name");
+    require(files.insert(fs::weakly_canonical(fs::absolute(out))).second, "--out: '", out.string(), "' is named twice");
+  }
+}
+
+void require_replaceable(const fs::path& out) {
+  if (out.extension() == ".npy" || !fs::is_regular_file(out)) return;
+  const std::string earlier = read_file(out, report_byte_limit);
+  require(earlier.empty() || is_output_of_embed(earlier), "--out: '", out.string(),
+          "' is there already, and embed did not write it; choose another name, or add --overwrite to replace it");
+}
+
+/// The arguments, with the lines of standard input in place of "-".
+std::vector<fs::path> paths_in(const std::vector<std::string>& arguments) {
+  std::vector<fs::path> paths;
+  PathReader input;
+  for (const std::string& argument : arguments) {
+    if (argument != "-") paths.emplace_back(argument);
+    for (std::vector<fs::path> more; argument == "-" && !(more = input.next()).empty();) {
+      append(paths, more);
+      require(std::ssize(paths) <= item_limit, "standard input: it has more than the limit of ", item_limit, " paths");
+    }
+  }
+  require(!paths.empty(), "standard input: it holds no paths");
+  return paths;
+}
+
+}  // namespace
 
 void embed_command(Command& command) {
   std::string run;
   std::vector<std::string> inputs;
-  std::string out;
+  std::vector<std::string> outs;
   DatasetOptions reading;
   PageOptions page;
+  bool json = false;
   bool features = false;
   bool overwrite = false;
   bool skip_bad = false;
-  std::string bands;
-  std::string range;
   bool no_thumbnails = false;
-  command.example("dren embed run new-photos --out placed.csv");
+  command.example("dren embed run new-photos --out placed.csv --out placed.html");
   command.example("dren embed run/model.safetensors a.jpg b.png");
+  command.example("find photos -name '*.jpg' | dren embed run - --json");
   command.required("RUN", run, "A run folder or its model.safetensors");
-  command.required("IMAGES_OR_FOLDERS", inputs, "Images, folders or lists; or feature tables");
-  command.option("--out FILE", out, "A .csv, .npy or .html file; by default CSV is printed");
-  command.flag("--features", features, "Write the trunk's embeddings instead");
+  command.required("IMAGES_OR_FOLDERS", inputs,
+                   "Images, folders, lists or feature tables; - reads paths from standard input");
+  command.repeated("--out FILE", outs, "A .csv, .npy or .html file, and may be repeated; by default CSV is printed");
+  command.flag("--json", json, "Print a line of JSON for each image; with - alone, as soon as its path arrives");
+  command.flag("--features", features, "Write the trunk's embeddings instead, except in a page");
   command.flag("--overwrite", overwrite, "Replace a table or a page there even if embed did not write it");
-  command.option("--bands 1,2,3", bands, "The bands or pages to show, in place of the model's");
-  command.option("--range LOW,HIGH", range, "Black and white in images of more than 8 bits, in place of the model's");
   command.flag("--skip-bad", skip_bad, "Go on without the files that cannot be read");
   command.flag("--no-thumbnails", no_thumbnails, "Keep pictures out of an .html file");
   command.shows_columns(page.columns);
-  command.computes();
+  command.runs_model();
   command.reads_data(reading);
   command.parse();
 
-  const std::string format = out.empty() ? ".csv" : std::filesystem::path(out).extension().string();
-  require(format == ".csv" || format == ".npy" || format == ".html", "--out: '", out,
-          "' does not end in .csv, .npy or .html");
-  require(!features || format != ".html", "--features: they go into a .csv or .npy file");
-  require(!is_file_of_a_run(out), "--out: '", out, "' belongs to a run; choose another name");
+  check_names(outs);
+  const bool prints = json || outs.empty();
+  require(!features || prints || !std::ranges::all_of(outs, is_page), "--features: they go into a .csv or .npy file");
   const MpiJob job;
   const Resources resources = job.resources(command);
+  require(resources.peers.count == 1 || std::ranges::count(inputs, "-") == 0,
+          "-: only one of mpirun's processes has standard input; name a list instead");
   const bool writes = resources.peers.rank == 0;
-  std::optional<AtomicFile> file;  // Opened first, so that a bad name costs no work.
-  if (writes && !out.empty()) file.emplace(out);
+  std::deque<AtomicFile> files;  // Opened first, so that a bad name costs no work.
+  for (size_t i = 0; writes && i < outs.size(); ++i) files.emplace_back(outs[i]);
 
-  const Model model = Model::load(run, resources).reading(bands, range);
-  reading.model = model.input();
-  Dataset data = gather_inputs({inputs.begin(), inputs.end()}, reading, resources.progress);
-  page.folder = std::filesystem::path(out).parent_path() / ".";
-  check_columns(data, page);
-  require_not_among(out, data.sources);
-  require_not_among(out, {inputs.begin(), inputs.end()});
-  require_not_among(out, {run});
-  if (!overwrite && format != ".npy" && std::filesystem::is_regular_file(out)) {
-    const std::string earlier = read_file(out, report_byte_limit);
-    require(earlier.empty() || is_output_of_embed(earlier), "--out: '", out,
-            "' is there already, and embed did not write it; choose another name, or add --overwrite to replace it");
+  const Model model = command.model(run, resources);
+  if (json && inputs == std::vector<std::string>{"-"}) {
+    require(
+        outs.empty() && page.columns.empty() && reading == DatasetOptions(),
+        "- --json: a stream answers each path alone, so it takes no --out, --show-column or option for reading data");
+    return answer_paths(model, features);
   }
-  const bool is_page = format == ".html";
-  const Predictions predictions = model.predict_all(
-      data, {features || is_page, resources.progress, resources.peers, is_page && !no_thumbnails, skip_bad});
-  require(predictions.size() > 0, inputs.front(), ": none of the images can be read");
+  reading.model = model.input();
+  const std::vector<fs::path> paths = paths_in(inputs);
+  Dataset data = gather_inputs(paths, reading, resources.progress);
+  check_columns(data, page);
+  for (const std::string& out : outs) {
+    for (const std::vector<fs::path>& read : {data.sources, paths, {fs::path(run)}}) require_not_among(out, read);
+    if (!overwrite) require_replaceable(out);
+  }
+  const bool has_page = std::ranges::any_of(outs, is_page);
+  const Predictions predictions = model.predict_all(data, {.features = features || has_page,
+                                                           .progress = resources.progress,
+                                                           .peers = resources.peers,
+                                                           .thumbnails = has_page && !no_thumbnails,
+                                                           .skip_bad = skip_bad,
+                                                           .cache = resources.cache});
+  require(predictions.size() > 0, paths.front().string(), ": none of the images can be read");
   erase_at(data.items, predictions.skipped);
   if (!writes) return;
 
-  std::string bytes;
-  if (is_page) {
-    bytes = report_html(report_of(model, data, predictions, page));
-  } else if (format == ".npy") {
-    const Tensor& matrix = features ? predictions.features : predictions.z;
-    bytes = encode_npy({matrix.data(), static_cast<size_t>(matrix.count())}, matrix.size(0), matrix.size(1));
-  } else {
-    bytes = features ? features_csv(data.items, predictions.features)
-                     : predictions_csv(model, data.items, predictions, data.metadata_headings);
+  const auto table = [&](bool as_json) {
+    return features
+               ? (as_json ? features_json : features_csv)(data.items, predictions.features)
+               : (as_json ? predictions_json : predictions_csv)(model, data.items, predictions, data.metadata_headings);
+  };
+  const Tensor& matrix = features ? predictions.features : predictions.z;
+  for (size_t i = 0; i < outs.size(); ++i) {
+    const fs::path out = outs[i];
+    page.folder = out.parent_path() / ".";
+    files[i].write(is_page(out) ? report_html(report_of(model, data, predictions, page))
+                   : out.extension() == ".csv"
+                       ? table(false)
+                       : encode_npy(std::span(matrix.data(), matrix.count()), matrix.size(0), matrix.size(1)));
   }
-  if (file) {
-    file->write(bytes);
-    file->commit();
-    resources.progress.note("Wrote ", out, " (", data.size(), " placed).");
-  } else {
-    std::cout << bytes << std::flush;
+  for (size_t i = 0; i < outs.size(); ++i) {
+    files[i].commit();
+    resources.progress.note("Wrote ", outs[i], " (", data.size(), " placed).");
   }
+  if (prints) std::cout << table(json) << std::flush;
   for (const auto& [value, name, meaning] : findings(model, data.items, predictions)) {
     resources.progress.note(name, ": ", value, "\n  ", meaning);
   }

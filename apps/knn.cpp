@@ -15,8 +15,6 @@ void knn_command(Command& command) {
   int64_t k = 3;
   std::string baseline;
   bool skip_bad = false;
-  std::string bands;
-  std::string range;
   bool json = false;
   command.example("dren knn run");
   command.example("dren knn run/model.safetensors more-photos --k 5 --json");
@@ -24,25 +22,24 @@ void knn_command(Command& command) {
   command.option("DATA", data, "Labelled data to score; by default the run's test set");
   command.option("--k N", k, "The neighbours that vote");
   command.option("--baseline tsne", baseline, "Score the paper's t-SNE baseline in place of the model's map");
-  command.option("--bands 1,2,3", bands, "The bands or pages to show, in place of the model's");
-  command.option("--range LOW,HIGH", range, "Black and white in images of more than 8 bits, in place of the model's");
   command.flag("--skip-bad", skip_bad, "Go on without the files that cannot be read");
   command.flag("--json", json, "Print JSON");
-  command.computes();
+  command.runs_model();
   command.reads_data(reading);
   command.parse();
   require(k >= 1, "--k: ", k, " is not at least 1");
-  require((reading == DatasetOptions() && bands.empty() && range.empty()) || !data.empty(),
+  require((reading == DatasetOptions() && !command.has("--bands") && !command.has("--range")) || !data.empty(),
           "--labels and the other options for reading belong to DATA, and none is named");
   require(baseline.empty() || baseline == "tsne", "--baseline: '", baseline, "' is not tsne");
 
   const Resources resources = command.resources();
   const Progress& progress = resources.progress;
-  const Model model = Model::load(run, resources).reading(bands, range);
+  const Model model = command.model(run, resources);
   require(!model.classes().empty(), run, ": it was trained without labels, so there is nothing to vote on");
   reading.model = model.input();
   const HeldOut samples =
-      data.empty() ? HeldOut::load(run) : hold_out(model, open_dataset(data, reading, progress), skip_bad, progress);
+      data.empty() ? HeldOut::load(run)
+                   : hold_out(model, open_dataset(data, reading, progress), skip_bad, progress, resources.cache);
   const int64_t scored = std::ssize(samples.labels) - std::ranges::count(samples.labels, unlabelled);
   require(scored > 0, run, ": its test set has no labels, so name the DATA to score");
 

@@ -10,7 +10,7 @@
 namespace dren {
 namespace {
 
-bool progress_on_screen = false;
+std::atomic<size_t> progress_width = 0;  ///< Of the line that is on the screen.
 
 double seconds_now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -49,11 +49,11 @@ class ProgressLine {
     if (total > 0 && done > first_done_)
       line += ", " + duration(elapsed * (total - done) / (done - first_done_)) + " left";
     clear_progress();
-    std::cerr << printable(line) + (is_terminal_ ? "" : "\n");
-    progress_on_screen = is_terminal_;
+    screen().write(printable(line) + (is_terminal_ ? "" : "\n"));
+    progress_width = is_terminal_ ? printable(line).size() : 0;
   }
 
-  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool is_terminal_ = screen().is_terminal;
   std::string stage_;
   double start_ = 0, next_draw_ = 0;
   int64_t first_done_ = 0, latest_done_ = 0;
@@ -61,19 +61,24 @@ class ProgressLine {
 
 }  // namespace
 
+Screen& screen() {
+  static Screen screen = {[](const std::string& text) { std::cerr << text; }, isatty(STDERR_FILENO) != 0};
+  return screen;
+}
+
 Progress terminal_progress() {
   // Copies of a Progress must draw the same line.
   const auto line = std::make_shared<ProgressLine>();
   return {[line](std::string_view stage, int64_t done, int64_t total) { return (*line)(stage, done, total); },
           [](std::string_view note) {
             clear_progress();
-            std::cerr << printable(note) + "\n";
+            screen().write(printable(note) + "\n");
           }};
 }
 
 void clear_progress() {
-  if (progress_on_screen) std::cerr << "\r\033[K";
-  progress_on_screen = false;
+  // Notebooks know the carriage return, but not a terminal's code for erasing.
+  if (const size_t width = progress_width.exchange(0); width > 0) screen().write('\r' + std::string(width, ' ') + '\r');
 }
 
 std::string printable(std::string_view text) {

@@ -2,12 +2,21 @@
 
 #include <dren/engine/progress.h>
 
+#include <atomic>
 #include <string>
 #include <string_view>
 
 namespace dren {
 
-/// Shows notes, and each stage's progress with the time left, on standard error. On a terminal the progress is one line
+/// Where notes and progress go: by default standard error.
+struct Screen {
+  std::function<void(const std::string&)> write;
+  std::atomic<bool> is_terminal;
+};
+
+Screen& screen();
+
+/// Shows notes, and each stage's progress with the time left, on the screen. On a terminal the progress is one line
 /// that is redrawn; in a log it is a new line now and then.
 Progress terminal_progress();
 

@@ -20,12 +20,6 @@ bool needs_guard(std::string_view cell) {
   return !number || !std::isfinite(*number);
 }
 
-template <class Number>
-std::string shortest(Number number) {
-  std::array<char, 32> digits;
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr};
-}
-
 }  // namespace
 
 CsvReader::CsvReader(std::string utf8) : text_(std::move(utf8)) { choose_delimiter(); }

@@ -181,6 +181,27 @@ void describe(const Dataset& dataset, const Reading& reading) {
   }
 }
 
+/// What follows every reader: options, checks and notes. Messages call the data by its `name`.
+Dataset completed(Dataset dataset, const fs::path& name, bool is_folder, bool is_array, Reading& reading) {
+  const DatasetOptions& options = reading.options;
+  require(dataset.size() > 0, name.string(), ": it holds no ", dataset.is_table() ? "rows" : "images",
+          is_folder ? "; for a list or a table, name the file itself" : "");
+  for (int64_t row = 0; row < dataset.size(); ++row) {
+    if (dataset.items[row].path.empty()) dataset.items[row].path = std::to_string(row + 1);
+  }
+
+  apply_options(dataset, reading);
+  naming_file(name, [&] {
+    if (!options.model) check_named_columns(reading);
+    if (is_array) check_array_columns(dataset, reading);
+    if (!is_folder) exclude_rows(dataset, reading);
+    require(dataset.size() > 0, "--exclude leaves nothing");
+    if (!options.only_placed) describe(dataset, reading);
+  });
+  if (dataset.is_table() && !options.only_placed) hash_rows(dataset, reading.progress);
+  return dataset;
+}
+
 }  // namespace
 
 std::string_view split_name(Split split) {
@@ -276,22 +297,16 @@ Dataset open_dataset(const fs::path& path, const DatasetOptions& options, const 
   const bool is_npy = !is_folder && looks_like_npy(read_file(path, 8));
   Dataset dataset = is_folder ? read_folder(path, reading) : is_npy ? read_npy(path, reading) : read_csv(path, reading);
   dataset.name = fs::weakly_canonical(fs::absolute(path)).filename();
-  require(dataset.size() > 0, path.string(), ": it holds no ", dataset.is_table() ? "rows" : "images",
-          is_folder ? "; for a list or a table, name the file itself" : "");
-  for (int64_t row = 0; row < dataset.size(); ++row) {
-    if (dataset.items[row].path.empty()) dataset.items[row].path = std::to_string(row + 1);
-  }
+  return completed(std::move(dataset), path, is_folder, is_npy, reading);
+}
 
-  apply_options(dataset, reading);
-  naming_file(path, [&] {
-    if (!options.model) check_named_columns(reading);
-    if (is_npy) check_npy_columns(dataset, reading);
-    if (!is_folder) exclude_rows(dataset, reading);
-    require(dataset.size() > 0, "--exclude leaves nothing");
-    if (!options.only_placed) describe(dataset, reading);
-  });
-  if (dataset.is_table()) hash_rows(dataset, options.only_placed ? Progress() : progress);
-  return dataset;
+Dataset open_samples(Samples samples, const DatasetOptions& options, const Progress& progress) {
+  const std::string name = "the data";
+  Reading reading(options, progress);
+  const bool is_array = samples.table.defined();
+  Dataset dataset = naming_file(name, [&] { return read_samples(std::move(samples), reading); });
+  dataset.name = "Data in memory";
+  return completed(std::move(dataset), name, false, is_array, reading);
 }
 
 Dataset open_images(const std::vector<fs::path>& files, const DatasetOptions& options, const Progress& progress) {

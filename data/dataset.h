@@ -33,10 +33,11 @@ struct Item {
   uint32_t test_folds = 0;    ///< Bit f - 1 is set if the data set's official fold f tests on it.
 
   Digest file_digest = {};  ///< Of the image file's bytes. Set by open_job().
-  ImageSummary summary;     ///< Set once it is decoded. A table's rows have their `content` from the start.
+  ImageSummary summary;  ///< Set once it is decoded. A table's rows to train on or score have their `content` at once.
 
   /// The user's other cells, as text: one for each of the data set's `metadata_headings`.
   std::vector<std::string> metadata;
+  std::function<std::string()> in_memory;  ///< See ImageFile.
 };
 
 enum class Layout { flat_folder, class_folders, split_folders, kth_tips, dtd, image_list, feature_table };
@@ -58,6 +59,7 @@ struct Dataset {
   int64_t size() const { return std::ssize(items); }
   bool is_table() const { return layout == Layout::feature_table; }
   std::filesystem::path file(int64_t item) const { return root / items[item].path; }
+  ImageFile image(int64_t item) const { return {file(item), items[item].in_memory}; }
   /// Drops all items but those at the rising `positions`, with their rows if it is a table.
   void keep(const std::vector<int32_t>& positions);
   /// The place of each of `names` among the metadata headings, to which any new ones are added.
@@ -102,6 +104,19 @@ struct DatasetOptions {
 /// Recognises the layout, and notes it with the classes and their counts. It decodes no image.
 Dataset open_dataset(const std::filesystem::path& path, const DatasetOptions& options = {},
                      const Progress& progress = {});
+
+/// Data that a program holds in memory: a table, images, or the text of a CSV file.
+struct Samples {
+  Tensor table;                       ///< A row for each sample.
+  std::vector<std::string> headings;  ///< Of the table's columns, if they have any.
+  std::vector<ImageFile> images;      ///< Those with no path go by their numbers, from 1.
+  std::string csv;                    ///< Its paths are relative to the working folder.
+  /// None, or one for each sample. They are read as a list's cells are, so "" and "nan" are no label.
+  std::vector<std::string> labels, groups;
+};
+
+/// With the same checks and options as for a file.
+Dataset open_samples(Samples samples, const DatasetOptions& options = {}, const Progress& progress = {});
 
 /// Image files as a data set, with the labels and groups that the options give them. It opens none of them.
 Dataset open_images(const std::vector<std::filesystem::path>& files, const DatasetOptions& options = {},

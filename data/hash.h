@@ -1,5 +1,7 @@
 #pragma once
 
+#include <dren/engine/tensor.h>
+
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -22,5 +24,8 @@ inline uint64_t content_hash(std::string_view bytes, uint64_t seed = 0) {
   for (const unsigned char byte : bytes) mix(byte);
   return hash ^ hash >> 31;
 }
+
+/// One for each tensor, of its name, shape and values, which must be on the host.
+std::vector<uint64_t> content_hashes(const NamedTensors& named);
 
 }  // namespace dren

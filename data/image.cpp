@@ -3,6 +3,7 @@
 #include <dren/data/image.h>
 #include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
+#include <dren/data/npy.h>
 #include <dren/data/strings.h>
 
 #include <algorithm>
@@ -95,6 +96,7 @@ Raster decode_format(std::string_view bytes, Reservation& reservation, const Dec
 Raster decode_raster(std::string_view bytes, Reservation& reservation, const DecodeOptions& options) {
   errno = 0;
   try {
+    if (looks_like_npy(bytes)) return decode_npy(bytes, reservation, options.bands);
     if (is_tiff(bytes)) return decode_tiff(bytes, reservation, options.bands);
     return select_bands(decode_format(bytes, reservation, options), options.bands);
   } catch (const InputError&) {

@@ -60,8 +60,16 @@ struct DecodeOptions {
 /// the pixel limit is refused from its first bytes, and by its name.
 std::string read_image_file(const std::filesystem::path& path);
 
-/// Decodes a PNG, JPEG, BMP, PNM, TIFF or WebP file, told apart by content, to upright RGB with any transparency laid
-/// on white. Throws InputError with the cause alone: wrap the call in naming_file().
+/// An image file, on the disk or in memory.
+struct ImageFile {
+  std::filesystem::path path;              ///< For one in memory, only its name in messages.
+  std::function<std::string()> in_memory;  ///< If given, it makes the file's bytes. Any thread may call it.
+
+  std::string read() const { return in_memory ? in_memory() : read_image_file(path); }
+};
+
+/// Decodes a PNG, JPEG, BMP, PNM, TIFF, WebP or NPY file, told apart by content, to upright RGB with any transparency
+/// laid on white. Throws InputError with the cause alone: wrap the call in naming_file().
 Image decode_image(std::string_view bytes, const DecodeOptions& options = {});
 
 /// Decodes a file and lends the image to `use`, which must not decode another. All threads share one memory budget,

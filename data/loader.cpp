@@ -6,7 +6,7 @@ namespace dren {
 void summarise_images(Dataset& dataset) {
   if (dataset.is_table()) return;
   parallel_for(dataset.size(), [&](int64_t item) {
-    const std::string bytes = read_image_file(dataset.file(item));
+    const std::string bytes = dataset.image(item).read();
     dataset.items[item].summary = naming_file(dataset.file(item), [&] { return summarise_image(bytes); });
   });
 }
@@ -58,7 +58,7 @@ std::vector<Tensor> ImageLoader::read(int64_t epoch, int64_t step) {
       normalise(training_ ? training_view(image, preprocessing, random) : test_view(image, preprocessing),
                 std::span(images.data() + i * floats, floats));
     };
-    const std::string bytes = read_image_file(dataset_.file(item));
+    const std::string bytes = dataset_.image(item).read();
     naming_file(dataset_.file(item), [&] { with_image(bytes, preprocessing.decoding(), write_view); });
   });
   return {images, labels};

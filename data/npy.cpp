@@ -132,13 +132,10 @@ std::string NpyArray::text_at(int64_t offset) const {
 
 std::vector<float> NpyArray::numbers() const {
   require(kind_ != 'S' && kind_ != 'U', "the array holds text, not numbers");
+  if (holds<float>()) return elements<float>();
   check_length();
   std::vector<float> values(count_);
-  if (kind_ == 'f' && element_size_ == 4 && order_ == ByteOrder::little && !first_axis_fastest_) {
-    std::ranges::copy(elements_, reinterpret_cast<char*>(values.data()));
-  } else {
-    for (int64_t i = 0; i < count_; ++i) values[i] = static_cast<float>(number_at(offset_of(i)));
-  }
+  for (int64_t i = 0; i < count_; ++i) values[i] = static_cast<float>(number_at(offset_of(i)));
   return values;
 }
 
@@ -149,14 +146,21 @@ std::vector<std::string> NpyArray::texts() const {
   return values;
 }
 
-std::string encode_npy(std::span<const float> values, int64_t rows, int64_t columns) {
-  require(std::ssize(values) == rows * columns, "encode_npy: ", values.size(), " values for ", rows, " x ", columns);
+std::string encode_npy(std::string_view elements, std::string_view type, std::span<const int64_t> shape) {
   constexpr char header_length = 118;  // With the 10 bytes before it, the elements start at a multiple of 64.
-  std::string header = text("{'descr': '<f4', 'fortran_order': False, 'shape': (", rows, ", ", columns, "), }");
+  std::string header = text("{'descr': '", type, "', 'fortran_order': False, 'shape': (");
+  for (size_t axis = 0; axis < shape.size(); ++axis) header += text(axis > 0 ? ", " : "", shape[axis]);
+  header += shape.size() == 1 ? ",), }" : "), }";
+  require(header.size() < header_length, "encode_npy: ", shape.size(), " axes are too many");
   header.resize(header_length - 1, ' ');
   std::string bytes = text(magic, '\1', '\0', header_length, '\0', header, '\n');
-  bytes += bytes_of(values);
+  bytes += elements;
   return bytes;
+}
+
+std::string encode_npy(std::span<const float> values, int64_t rows, int64_t columns) {
+  require(std::ssize(values) == rows * columns, "encode_npy: ", values.size(), " values for ", rows, " x ", columns);
+  return encode_npy(bytes_of(values), "<f4", std::array{rows, columns});
 }
 
 }  // namespace dren

@@ -2,6 +2,8 @@
 
 // Text as people type it.
 
+#include <array>
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -37,6 +39,13 @@ inline bool is_number(std::string_view cell) { return parse_number(cell).has_val
 
 /// Compares runs of digits by their value, so that "part2" comes before "part10".
 bool naturally_before(std::string_view first, std::string_view second);
+
+/// In the fewest digits that read back as the same value.
+template <class Number>
+std::string shortest(Number number) {
+  std::array<char, 32> digits;
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr};
+}
 
 /// "1,234".
 std::string with_commas(int64_t number);

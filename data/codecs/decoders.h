@@ -35,6 +35,7 @@ Raster decode_pnm(std::string_view bytes, Reservation& reservation);
 Raster decode_webp(std::string_view bytes, Reservation& reservation);
 /// For `bands` and `enough_side`, see DecodeOptions.
 Raster decode_tiff(std::string_view bytes, Reservation& reservation, std::span<const int> bands);
+Raster decode_npy(std::string_view bytes, Reservation& reservation, std::span<const int> bands);
 Raster decode_jpeg(std::string_view bytes, Reservation& reservation, int64_t enough_side);
 
 /// Hands a file that its own decoder has checked to stb_image. `channels` is 0 to keep the file's.

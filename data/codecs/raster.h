@@ -41,6 +41,9 @@ Image to_image(Raster raster, const std::optional<SampleRange>& range);
 /// The one or three `bands`, counted from 1, as grey or RGB. With none it changes nothing.
 Raster select_bands(Raster raster, std::span<const int> bands);
 
+/// Throws InputError, advising --bands, if a raster holds more than colours and their transparency.
+void require_no_band_is_lost(const Raster& raster);
+
 /// All of a deep raster's summary but its hash. Stray samples are left out, such as hot pixels and a no-data value.
 ImageSummary summarise_samples(const Raster& raster);
 

@@ -176,47 +176,6 @@ void name_bands(const TiffFile& file, int photometric, Raster& raster) {
   }
 }
 
-/// Whether the one band after the colours is padding or transparency. Writers also tag a measurement, such as near
-/// infrared, as alpha, but that is hardly ever opaque.
-template <class Sample>
-bool is_padding_or_alpha(const Raster& raster, const std::vector<Sample>& samples) {
-  const int colours = raster.channels - 1;
-  const double white = raster.type_range ? raster.type_range->white : 1;
-  int64_t visible = 0;
-  int64_t opaque = 0;
-  double lowest = INFINITY;  // Of the visible pixels.
-  double highest = 0;
-  bool constant = true;
-  bool within_alpha = true;  // As premultiplied colours are.
-  for (size_t at = 0; at < samples.size(); at += raster.channels) {
-    const Sample alpha = samples[at + colours];
-    constant = constant && alpha == samples[colours];
-    for (int c = 0; c < colours; ++c) within_alpha = within_alpha && samples[at + c] <= alpha;
-    if (alpha == 0) continue;
-    ++visible;
-    opaque += alpha >= 0.99 * white && alpha <= white;
-    lowest = std::min<double>(lowest, alpha);
-    highest = std::max<double>(highest, alpha);
-  }
-  if (raster.alpha == Raster::Alpha::none) return constant;
-  if (raster.alpha == Raster::Alpha::premultiplied && within_alpha) return true;
-  // An empty tile is clear all over, and holds no picture.
-  if (visible == 0) return std::equal(samples.begin() + raster.channels, samples.end(), samples.begin());
-  return 100 * opaque >= visible || (lowest == highest && 2 * highest >= white);
-}
-
-void require_no_band_is_lost(const Raster& raster) {
-  const int extra = raster.channels - static_cast<int>(raster.colour);
-  if (extra == 0 && raster.alpha == Raster::Alpha::none) return;
-  constexpr const char* advice = "; choose one or three with --bands, such as --bands 1,2,3";
-  require(extra == 1 && (raster.alpha != Raster::Alpha::none || raster.colour == Raster::Colour::rgb), "it has ",
-          raster.channels, " bands that are not grey, RGB or CMYK with alpha", advice);
-  require(std::visit([&](const auto& samples) { return is_padding_or_alpha(raster, samples); }, raster.samples),
-          "the last of its ", raster.channels, " bands ",
-          raster.alpha == Raster::Alpha::none ? "is unspecified" : "is tagged as alpha but is hardly ever opaque",
-          advice);
-}
-
 /// Decodes a block's JPEG again, with the tables that all blocks share, as strictly as a JPEG file is.
 void check_jpeg_block([[maybe_unused]] const TiffFile& file, [[maybe_unused]] std::string_view block) {
 #if DREN_LIBJPEG

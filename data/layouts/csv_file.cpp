@@ -214,30 +214,34 @@ void read_table(Sheet& sheet, Dataset& dataset, const Reading& reading) {
 
 }  // namespace
 
-Dataset read_csv(const fs::path& file, Reading& reading) {
+Dataset parse_csv(std::string utf8, const fs::path& root, Reading& reading) {
   const DatasetOptions& options = reading.options;
+  Dataset dataset{.layout = Layout::image_list, .root = root};
+  ImageFinder finder(root, reading);
+  Sheet sheet =
+      parse_sheet(std::move(utf8), reading, [&](std::string_view cell) { return !finder.find(cell).empty(); });
+  assign_roles(sheet, reading, options.labels.empty(),
+               options.model ? options.model->headings : std::vector<std::string>());
+  if (is_list(sheet, finder, root, reading)) {
+    dataset.items = read_items(sheet, reading, false);
+    find_listed_images(dataset.items, finder, reading);
+  } else {
+    read_table(sheet, dataset, reading);
+  }
+  if (!options.model && options.labels.empty() && options.label_by.empty()) {
+    Columns candidates = sheet.with(Role::undecided);
+    if (dataset.is_table()) std::erase_if(candidates, [](const Column* column) { return !may_be_labels(*column); });
+    require_labels(sheet, reading, candidates);
+  }
+  dataset.metadata_headings = read_metadata(sheet, dataset.items, reading.progress);
+  return dataset;
+}
+
+Dataset read_csv(const fs::path& file, Reading& reading) {
   require(!looks_like_image(read_file(file, 256)), file.string(), ": one image is no data set; give its folder");
-  Dataset dataset{.layout = Layout::image_list, .root = file.parent_path(), .sources = {file}};
-  std::string utf8 = read_text(file, options.encoding);
-  naming_file(file, [&] {
-    ImageFinder finder(dataset.root, reading);
-    Sheet sheet =
-        parse_sheet(std::move(utf8), reading, [&](std::string_view cell) { return !finder.find(cell).empty(); });
-    assign_roles(sheet, reading, options.labels.empty(),
-                 options.model ? options.model->headings : std::vector<std::string>());
-    if (is_list(sheet, finder, dataset.root, reading)) {
-      dataset.items = read_items(sheet, reading, false);
-      find_listed_images(dataset.items, finder, reading);
-    } else {
-      read_table(sheet, dataset, reading);
-    }
-    if (!options.model && options.labels.empty() && options.label_by.empty()) {
-      Columns candidates = sheet.with(Role::undecided);
-      if (dataset.is_table()) std::erase_if(candidates, [](const Column* column) { return !may_be_labels(*column); });
-      require_labels(sheet, reading, candidates);
-    }
-    dataset.metadata_headings = read_metadata(sheet, dataset.items, reading.progress);
-  });
+  std::string utf8 = read_text(file, reading.options.encoding);
+  Dataset dataset = naming_file(file, [&] { return parse_csv(std::move(utf8), file.parent_path(), reading); });
+  dataset.sources = {file};
   return dataset;
 }
 

@@ -82,6 +82,11 @@ Dataset read_folder(const std::filesystem::path& folder, Reading& reading);
 
 /// A list of images or a table of features.
 Dataset read_csv(const std::filesystem::path& file, Reading& reading);
+/// The same from its text, with paths relative to `root`. Errors give the cause alone.
+Dataset parse_csv(std::string utf8, const std::filesystem::path& root, Reading& reading);
+
+/// Errors give the cause alone.
+Dataset read_samples(Samples samples, Reading& reading);
 
 /// A table of features, with the labels of the file beside it.
 Dataset read_npy(const std::filesystem::path& file, Reading& reading);
@@ -95,8 +100,8 @@ void apply_labels_beside(const std::filesystem::path& table, Dataset& dataset, R
 /// Does the same with a list among a folder's `files`, if one labels all its images. Other lists are noted.
 void apply_own_list(Dataset& dataset, const std::vector<std::string>& files, Reading& reading);
 
-/// Refuses a counter or the labels among the columns of an .npy table, and drops those of --ignore-column.
-void check_npy_columns(Dataset& dataset, const Reading& reading);
+/// Refuses a counter or the labels among the columns of an array, and drops those of --ignore-column.
+void check_array_columns(Dataset& dataset, const Reading& reading);
 
 /// Whether a name ends as images' names do, also those that dren cannot read.
 bool has_image_extension(std::string_view name);

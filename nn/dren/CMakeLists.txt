@@ -6,8 +6,8 @@ target_link_libraries(dren_dren PUBLIC dren::nn dren::data dren::weights
 
 # The feature cache's key covers the code that computes features, so that no other build's values are ever served.
 set(patterns engine/*.h engine/*.c* data/codecs/* data/hash.h data/io/bytes.h)
-foreach(name data/alignment data/image data/range data/resize data/views nn/layers nn/module nn/resnet nn/state
-             nn/transformer nn/trunk nn/vit nn/dren/copies nn/dren/extraction nn/dren/workload)
+foreach(name data/alignment data/image data/npy data/range data/resize data/views nn/layers nn/module nn/resnet nn/state
+             nn/transformer nn/trunk nn/vit nn/dren/copies nn/dren/extraction nn/dren/model nn/dren/workload)
   list(APPEND patterns ${name}.*)
 endforeach()
 list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
@@ -18,4 +18,4 @@ foreach(source ${code})
   file(SHA256 ${source} part)
   string(SHA256 digest "${digest}${part}")
 endforeach()
-set_source_files_properties(workload.cpp PROPERTIES COMPILE_DEFINITIONS DREN_FEATURE_CODE="${digest}")
+set_source_files_properties(cache/keys.cpp PROPERTIES COMPILE_DEFINITIONS DREN_FEATURE_CODE="${digest}")

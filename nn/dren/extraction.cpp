@@ -214,10 +214,10 @@ void remember_gpu(const ExtractOptions& options, const Backend& gpu) {
 
 }  // namespace
 
-View view_of(const std::filesystem::path& file, const Preprocessing& preprocessing, const Digest& digest,
+View view_of(const ImageFile& file, const Preprocessing& preprocessing, const Digest& digest,
              const std::optional<Random>& random) {
-  const std::string bytes = read_image_file(file);
-  return naming_file(file, [&] {
+  const std::string bytes = file.read();
+  return naming_file(file.path, [&] {
     require(digest == Digest{} || digest == sha256(bytes), "it changed during the run");
     View view;
     if (random) {
@@ -229,6 +229,11 @@ View view_of(const std::filesystem::path& file, const Preprocessing& preprocessi
     }
     return view;
   });
+}
+
+View unless_deep(View view) {
+  if (view.summary.range) view.pixels = {};
+  return view;
 }
 
 std::vector<int64_t> Extraction::drop_empty() {

@@ -26,8 +26,11 @@ using ViewMaker = std::function<View(int64_t i)>;
 
 /// Decodes an image file into its test view, or with `random` into a training view, which has no summary. Unless
 /// `digest` is zero, the file must still have it.
-View view_of(const std::filesystem::path& file, const Preprocessing& preprocessing, const Digest& digest = {},
+View view_of(const ImageFile& file, const Preprocessing& preprocessing, const Digest& digest = {},
              const std::optional<Random>& random = {});
+
+/// Passes over an image of more than 8 bits, whose features depend on a range and so are cached apart.
+View unless_deep(View view);
 
 struct ExtractedImage {
   ImageSummary summary;

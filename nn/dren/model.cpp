@@ -1,5 +1,6 @@
 #include <dren/data/hash.h>
 #include <dren/engine/ops.h>
+#include <dren/nn/dren/cache/keys.h>
 #include <dren/nn/dren/extraction.h>
 #include <dren/nn/dren/model.h>
 #include <dren/nn/neighbours/knn.h>
@@ -8,6 +9,14 @@
 
 namespace dren {
 namespace {
+
+/// The samples that go through the head at once.
+constexpr int64_t batch_size = 256;
+
+/// A look in the cache costs the hashing of the weights, and the opening of each of its files.
+bool cache_saves_time(int64_t images, const FeatureCache& cache) {
+  return images >= 32 && 8 * images >= cache.usage().shards;
+}
 
 /// Gathers the predictions for up to `total` samples as they come, in arrays that are allocated once.
 class Gatherer {
@@ -20,6 +29,7 @@ class Gatherer {
   void add(const Predictions& more, Rows positions) {
     scatter(more.z, positions, all.z);
     if (more.features.defined()) scatter(more.features, positions, all.features);
+    if (more.probabilities.defined()) scatter(more.probabilities, positions, all.probabilities);
     scatter(more.labels, positions, all.labels);
     scatter(more.confidence, positions, all.confidence);
     scatter(more.novelty, positions, all.novelty);
@@ -29,7 +39,7 @@ class Gatherer {
   }
 
   Predictions finish() {
-    for (Tensor* matrix : {&all.z, &all.features}) {
+    for (Tensor* matrix : {&all.z, &all.features, &all.probabilities}) {
       if (matrix->defined() && size_ < total_) *matrix = slice(*matrix, 0, 0, size_);
     }
     return std::move(all);
@@ -97,22 +107,24 @@ Model Model::reading(const std::string& bands, const std::string& range) const {
   return {std::move(parts), extractor_->resources()};
 }
 
-View Model::checked_view(const std::filesystem::path& file) const {
-  View view = view_of(file, preprocessing());
+void Model::check_contrast(const std::filesystem::path& file, const ImageSummary& summary) const {
   // A range that the user gave may be meant to clip, as a window on a CT scan is.
   if (settings().range.empty())
-    naming_file(file, [&] { require_contrast(view.summary, parts_->range, parts_->least_span); });
-  return view;
+    naming_file(file, [&] { require_contrast(summary, parts_->range, parts_->least_span); });
 }
 
-Image Model::view(const std::filesystem::path& file) const { return checked_view(file).pixels; }
+Image Model::view(const std::filesystem::path& file) const {
+  View view = view_of({file}, preprocessing());
+  check_contrast(file, view.summary);
+  return std::move(view.pixels);
+}
 
 int32_t Model::remembered(const FeatureSet& features, int32_t row) const {
   const auto found = remembered_->find(features.content(row));
   return found == remembered_->end() ? -1 : found->second;
 }
 
-Predictions Model::predict_rows(const FeatureSet& features, Rows rows, bool keep_features) const {
+Predictions Model::predict_rows(const FeatureSet& features, Rows rows, const PredictOptions& options) const {
   const NoGrad no_grad;
   const Features inputs = features.read(rows);
   const Features on_device = inputs.to(*extractor_->resources().backend);
@@ -140,7 +152,7 @@ Predictions Model::predict_rows(const FeatureSet& features, Rows rows, bool keep
   if (const std::optional<float> threshold = novelty.threshold()) {
     for (const float score : result.novelty) result.unknown.push_back(score > *threshold ? 1 : 0);
   }
-  if (keep_features) result.features = embedding_of(inputs.pooled, shape()).to(cpu());
+  if (options.features) result.features = embedding_of(inputs.pooled, shape()).to(cpu());
 
   result.labels = result.runner_up = std::vector<int32_t>(rows.size(), unlabelled);
   result.confidence.resize(rows.size());
@@ -153,6 +165,7 @@ Predictions Model::predict_rows(const FeatureSet& features, Rows rows, bool keep
     if (ranks > 1) result.runner_up[i] = best[i * ranks + 1];
   }
   result.confidence = max(probabilities, 1).values();
+  if (options.probabilities) result.probabilities = probabilities.to(cpu());
   return result;
 }
 
@@ -167,59 +180,102 @@ Predictions Model::predict_all(const FeatureSet& features, const PredictOptions&
   // A batch that holds only remembered samples needs no search among landmarks and references.
   std::vector<int32_t> order = first_rows(inputs.size());
   std::ranges::stable_partition(order, [&](int32_t row) { return remembered(inputs, row) < 0; });
-  for_each_batch(order, 256, [&](Rows rows) {
-    predictions.add(predict_rows(inputs, rows, options.features), rows);
+  for_each_batch(order, batch_size, [&](Rows rows) {
+    predictions.add(predict_rows(inputs, rows, options), rows);
     options.progress.step("Placing", predictions.size(), inputs.size());
   });
   predictions.all.inputs = inputs;
   return predictions.finish();
 }
 
-Predictions Model::predict_views(int64_t count, const ViewMaker& view, const PredictOptions& options) const {
+Predictions Model::predict_images(int64_t count, int64_t largest_chunk, const Extract& extract,
+                                  const PredictOptions& options) const {
   require(!takes_tables(), "the model was trained on a feature table, so it takes such a table and no images");
   Gatherer predictions(count);
   const std::vector<int32_t> positions = first_rows(count);
-  for_each_batch(positions, 256 * options.peers.count, [&](Rows chunk) {
-    const int64_t first = chunk.front();
-    const auto view_if_wanted = [&](int64_t i) {
-      View seen = view(first + i);
-      return !options.wanted || options.wanted(seen.summary) ? std::move(seen) : View();
+  // Chunks grow from a small one, so that bad input is refused early.
+  for (int64_t first = 0; first < count;) {
+    const int64_t size = std::max(batch_size * options.peers.count, std::min(first, largest_chunk));
+    const Rows chunk = Rows(positions).subspan(first, std::min(size, count - first));
+    const auto report = [&](int64_t done, int64_t total) {
+      options.progress.step("Placing", first + std::ssize(chunk) - total + done, count);
     };
-    const auto report = [&](int64_t done, int64_t /*total*/) { options.progress.step("Placing", first + done, count); };
-    Extraction extraction = (*extractor_)(std::ssize(chunk), view_if_wanted,
-                                          {options.thumbnails, options.skip_bad, report, options.peers, count});
-    for (const ExtractedImage& image : extraction.images) {
+    Extraction extraction = extract(chunk, {options.thumbnails, options.skip_bad, report, options.peers, count});
+    for (ExtractedImage& image : extraction.images) {
       require(options.skip_bad || image.error.empty(), image.error);
       if (!image.error.empty()) options.progress.note("Skipped ", image.error);
+      image.has_features = image.has_features && (!options.wanted || options.wanted(image.summary));
+      if (!image.has_features) predictions.all.errors.push_back(image.error);
       if (image.has_features && options.thumbnails) predictions.all.thumbnails.push_back(image.thumbnail);
     }
     for (const int64_t i : extraction.drop_empty()) predictions.all.skipped.push_back(first + i);
     const FeatureSet features(shape(), extraction.contents(), std::move(extraction.features));
-    if (features.size() == 0) return;
-    predictions.add(predict_rows(features, first_rows(features.size()), options.features),
-                    Rows(positions).subspan(predictions.size(), features.size()));
-  });
+    for_each_batch(first_rows(features.size()), batch_size, [&](Rows rows) {
+      predictions.add(predict_rows(features, rows, options), Rows(positions).subspan(predictions.size(), rows.size()));
+    });
+    first += std::ssize(chunk);
+    options.progress.step("Placing", first, count);
+  }
   return predictions.finish();
 }
 
+Predictions Model::predict_files(int64_t count, const std::function<ImageFile(int64_t)>& file,
+                                 const PredictOptions& options) const {
+  FeatureCache cache(options.cache, options.progress);
+  // Images in memory seldom come twice.
+  const bool caches = !options.cache.empty() && !takes_tables() && cache_saves_time(count, cache) && !file(0).in_memory;
+  const std::string context =
+      caches ? feature_context(settings().backbone, *parts_->trunk, settings(), extractor_->resources().precision) : "";
+  const Preprocessing how = preprocessing();
+  const auto extract = [&](Rows images, ExtractOptions extracting) {
+    const int64_t size = std::ssize(images);
+    const auto file_at = [&](int64_t i) { return file(images[i]); };
+    const auto view = [&](int64_t i) { return view_of(file_at(i), how, caches ? extracting.digests[i] : Digest()); };
+    Extraction result;
+    if (caches) {
+      extracting.cache = &cache;
+      extracting.context = context;
+      extracting.digests = file_digests(size, file_at, cache, options.progress);
+      extracting.thumbnails = true;  // A later `train` needs them.
+      if (!how.range) result = (*extractor_)(size, [&](int64_t i) { return unless_deep(view(i)); }, extracting);
+      extracting.context += range_context(how.range);
+    }
+    const auto is_deep = [](const ExtractedImage& image) { return image.summary.range.has_value(); };
+    if (result.images.empty() || std::ranges::any_of(result.images, is_deep)) {
+      result = (*extractor_)(size, view, extracting, std::move(result));
+    }
+    for (int64_t i = 0; i < size; ++i) {
+      try {
+        if (is_deep(result.images[i])) check_contrast(file_at(i).path, result.images[i].summary);
+      } catch (const InputError& error) {
+        result.images[i] = {.error = error.what()};
+      }
+    }
+    return result;
+  };
+  // Each look in the cache opens all its files, so those should be few.
+  constexpr int64_t features_at_once = 32 << 20;
+  return predict_images(count, caches ? features_at_once / shape().values() : 0, extract, options);
+}
+
 Predictions Model::predict_all(std::span<const std::filesystem::path> files, const PredictOptions& options) const {
-  return predict_views(std::ssize(files), [&](int64_t i) { return checked_view(files[i]); }, options);
+  return predict_files(std::ssize(files), [&](int64_t i) { return ImageFile{files[i]}; }, options);
 }
 
 Predictions Model::predict_all(std::span<const Image> images, const PredictOptions& options) const {
-  const auto view = [&](int64_t i) {
-    const Image& image = images[i];
+  const auto view = [&](const Image& image) {
     require(image.width > 0 && image.height > 0 && std::ssize(image.rgb) == image.width * image.height * 3,
             "image: ", image.rgb.size(), " bytes are not the RGB pixels of ", image.width, " x ", image.height);
     return View{test_view(image, preprocessing()), {content_hash(bytes_of(image.rgb), image.width)}};
   };
-  return predict_views(std::ssize(images), view, options);
+  const auto extract = [&](Rows chunk, const ExtractOptions& extracting) {
+    return (*extractor_)(std::ssize(chunk), [&](int64_t i) { return view(images[chunk[i]]); }, extracting);
+  };
+  return predict_images(std::ssize(images), 0, extract, options);
 }
 
 Predictions Model::predict_all(const Dataset& data, const PredictOptions& options) const {
-  if (!data.is_table()) {
-    return predict_views(data.size(), [&](int64_t i) { return checked_view(data.file(i)); }, options);
-  }
+  if (!data.is_table()) return predict_files(data.size(), [&](int64_t i) { return data.image(i); }, options);
   require(takes_tables(), "the model was trained on images, so it takes no feature table");
   return predict_all(FeatureSet(data.features), options);
 }

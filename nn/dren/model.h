@@ -10,7 +10,8 @@
 namespace dren {
 
 class Extractor;
-struct View;
+struct ExtractOptions;
+struct Extraction;
 
 /// What a model says of one image.
 struct Prediction {
@@ -32,7 +33,9 @@ struct Predictions {
   std::vector<int32_t> runner_up;
   /// 1 where the novelty is past the model's threshold, else 0. Empty if the model, being of version 1, has none.
   std::vector<uint8_t> unknown;
-  FeatureSet inputs;  ///< What they were made from, if that was a table or a FeatureSet.
+  FeatureSet inputs;                ///< What they were made from, if that was a table or a FeatureSet.
+  Tensor probabilities;             ///< If asked for, and the model has classes: a column for each.
+  std::vector<std::string> errors;  ///< For each of `skipped`: why it cannot be read. Empty if it was not `wanted`.
 
   int64_t size() const { return std::ssize(labels); }
 };
@@ -43,8 +46,10 @@ struct PredictOptions {
   Peers peers;
   bool thumbnails = false;
   bool skip_bad = false;  ///< Leaves out the image files that cannot be read, with a note for each.
-  /// If given, leaves out the image files that it does not accept. It is called from several threads.
+  /// If given, leaves out the image files that it does not accept.
   std::function<bool(const ImageSummary&)> wanted;
+  std::filesystem::path cache;  ///< The feature cache's folder, for when there are enough files to repay a look.
+  bool probabilities = false;
 };
 
 /// What a model remembers of the samples that it was trained on. Their places and novelty are as if it had not seen
@@ -131,13 +136,19 @@ class Model {
   Image view(const std::filesystem::path& file) const;
 
  private:
+  /// Computes the features of the images at some consecutive positions.
+  using Extract = std::function<Extraction(Rows images, const ExtractOptions& options)>;
+
   Preprocessing preprocessing() const;
-  View checked_view(const std::filesystem::path& file) const;
-  Predictions predict_views(int64_t count, const std::function<View(int64_t)>& view,
+  /// Throws InputError if the model's range would turn a deep image nearly flat.
+  void check_contrast(const std::filesystem::path& file, const ImageSummary& summary) const;
+  Predictions predict_files(int64_t count, const std::function<ImageFile(int64_t)>& file,
                             const PredictOptions& options) const;
+  Predictions predict_images(int64_t count, int64_t largest_chunk, const Extract& extract,
+                             const PredictOptions& options) const;
   /// A sample's row in training(), or -1.
   int32_t remembered(const FeatureSet& features, int32_t row) const;
-  Predictions predict_rows(const FeatureSet& features, Rows rows, bool keep_features) const;
+  Predictions predict_rows(const FeatureSet& features, Rows rows, const PredictOptions& options) const;
   Prediction only(const Predictions& predictions) const;
 
   std::shared_ptr<const Parts> parts_;

@@ -2,7 +2,6 @@
 
 #include <dren/data/hash.h>
 #include <dren/data/io/files.h>
-#include <dren/engine/parallel.h>
 #include <dren/nn/dren/backbones.h>
 #include <dren/nn/dren/model.h>
 #include <dren/weights/safetensors.h>
@@ -31,15 +30,7 @@ std::vector<std::string> read_list(const Metadata& metadata, const std::string& 
 
 /// Of every tensor and all other metadata. It is there to catch damage, so a quick hash will do.
 std::string checksum(const TensorFile& file) {
-  const std::vector<std::pair<std::string, Tensor>> tensors(file.tensors.begin(), file.tensors.end());
-  std::vector<uint64_t> hashes(tensors.size());
-  parallel_for(std::ssize(tensors), [&](int64_t i) {
-    const auto& [name, tensor] = tensors[i];
-    const std::string_view bytes = tensor.element() == Element::index
-                                       ? bytes_of(std::span(tensor.index_data(), tensor.count()))
-                                       : bytes_of(std::span(tensor.data(), tensor.count()));
-    hashes[i] = content_hash(bytes, content_hash(text(name, tensor.shape())));
-  });
+  std::vector<uint64_t> hashes = content_hashes(file.tensors);
   for (const auto& [key, value] : file.metadata) {
     if (key != checksum_key) hashes.push_back(content_hash(value, content_hash(key)));
   }

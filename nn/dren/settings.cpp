@@ -1,9 +1,9 @@
 #include <dren/data/image.h>
+#include <dren/data/strings.h>
 #include <dren/nn/dren/backbones.h>
 #include <dren/nn/dren/recipe.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 
 namespace dren {
@@ -95,10 +95,7 @@ Setting Setting::of_number(const std::string& name, Number Settings::* member, d
   constexpr bool is_whole = std::is_integral_v<Number>;
   const bool has_word = !named.word.empty();
   const auto get = [=](const Settings& settings) {
-    if (has_word && settings.*member == named.value) return named.word;
-    std::array<char, 32> digits{};
-    return std::string(digits.data(),
-                       std::to_chars(digits.data(), digits.data() + digits.size(), settings.*member).ptr);
+    return has_word && settings.*member == named.value ? named.word : shortest(settings.*member);
   };
   const auto set = [=](Settings& settings, const std::string& value) {
     Number& number = settings.*member;

@@ -1,9 +1,8 @@
 #include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
 #include <dren/data/strings.h>
-#include <dren/engine/parallel.h>
 #include <dren/nn/dren/backbones.h>
-#include <dren/nn/dren/cache/cache.h>
+#include <dren/nn/dren/cache/keys.h>
 #include <dren/nn/dren/copies.h>
 #include <dren/nn/dren/extraction.h>
 #include <dren/nn/dren/workload.h>
@@ -37,41 +36,6 @@ Digest digest_of(const NamedTensors& tensors) {
     hash.add(text(name, tensor.shape())).add(bytes_of(std::span(tensor.data(), tensor.count())));
   }
   return hash.digest();
-}
-
-/// The cache remembers each file's digest under its stamp, so that a warm run reads only the files that have changed.
-void hash_files(Dataset& data, const Resources& resources) {
-  const std::string context = "file digests";
-  std::vector<Digest> stamps(data.size());
-  parallel_for(data.size(), [&](int64_t i) {
-    const std::string stamp = file_stamp(data.file(i));
-    stamps[i] = stamp.empty() ? Digest() : sha256(stamp);
-    data.items[i].file_digest = {};
-  });
-  FeatureCache cache(resources.cache);
-  cache.find(context, stamps, [&](int64_t i, std::string_view record) {
-    data.items[i].file_digest = ByteReader(record).read<Digest>();
-  });
-
-  const std::vector<int32_t> unknown =
-      rows_where(data.size(), [&](int32_t i) { return data.items[i].file_digest == Digest(); });
-  int64_t done = 0;
-  for_each_batch(unknown, 64 * thread_count(), [&](Rows batch) {
-    resources.progress.step("Reading images", done, std::ssize(unknown));
-    done += std::ssize(batch);
-    parallel_for(std::ssize(batch), [&](int64_t i) {
-      try {
-        data.items[batch[i]].file_digest = sha256(read_image_file(data.file(batch[i])));
-      } catch (const InputError&) {  // The extraction meets it again, and lists it with all the others.
-        stamps[batch[i]] = {};
-      }
-    });
-  });
-  std::vector<ShardRecord> records;
-  for (const int32_t i : unknown) {
-    if (stamps[i] != Digest()) records.push_back({stamps[i], bytes_of(data.items[i].file_digest)});
-  }
-  cache.insert(context, records);
 }
 
 /// Refuses the unreadable images, or notes each if they are to be skipped.
@@ -142,7 +106,7 @@ float fit_range(const Dataset& data, std::optional<SampleRange>& range, const Pr
 /// The search takes longer than all else in a run with a warm cache, so its result is cached too.
 std::vector<int64_t> cached_near_copies(const std::vector<std::string>& thumbnails, FeatureCache& cache,
                                         const Progress& progress) {
-  const std::string context = text("near copies; code ", DREN_FEATURE_CODE);
+  const std::string context = "near copies; " + code_context();
   Sha256 all;
   for (const std::string& thumbnail : thumbnails) all.add(thumbnail);
   const Digest key = all.digest();
@@ -159,8 +123,8 @@ std::vector<int64_t> cached_near_copies(const std::vector<std::string>& thumbnai
 /// The test view of an image, or its random view of the number `draw`.
 View view_item(const Dataset& data, int64_t i, const Preprocessing& how, uint64_t seed, std::optional<int64_t> draw) {
   const Item& item = data.items[i];
-  if (!draw) return view_of(data.file(i), how, item.file_digest);
-  return view_of(data.file(i), how, item.file_digest,
+  if (!draw) return view_of(data.image(i), how, item.file_digest);
+  return view_of(data.image(i), how, item.file_digest,
                  Random({seed, item.summary.content, static_cast<uint64_t>(*draw)}));
 }
 
@@ -176,11 +140,7 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
           " MB are free; --histogram and --views ask for the most");
 
   FeatureCache cache(resources.cache, resources.progress);
-  std::string context = text("code ", DREN_FEATURE_CODE, "; ", job.backbone, ' ', hex(job.weights),
-                             resources.precision == Precision::fast ? "; fast" : "; exact", "; size ", settings.size,
-                             ' ', settings.fit, "; pooled ", shape.pooled, "; map ", input.request.map_stage);
-  context += "; bands " + settings.bands;
-  for (const std::string& codec : image_codecs()) context += "; " + codec;
+  const std::string context = feature_context(job.backbone, *job.trunk, settings, resources.precision);
   const auto extract = [&](int64_t view, const std::string& reading, const ViewMaker& make_view, Extraction earlier) {
     const std::string stage =
         "Computing features" + (input.views > 1 ? text(", view ", view + 1, " of ", input.views) : "");
@@ -197,18 +157,12 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
 
   // How to read a deep image depends on the range of all of them, so the first pass only summarises those.
   Preprocessing how = preprocessing_of(settings, resources.precision, {});
-  const auto unless_deep = [&](int64_t i) {
-    View view = view_item(data, i, how, seed, {});
-    if (view.summary.range) view.pixels = {};
-    return view;
-  };
-  Extraction tested = extract(0, "", unless_deep, {});
+  Extraction tested = extract(0, "", [&](int64_t i) { return unless_deep(view_item(data, i, how, seed, {})); }, {});
   if (!settings.skip_bad) report_unreadable(tested, data, false, resources.progress);
 
   for (int64_t i = 0; i < data.size(); ++i) data.items[i].summary = tested.images[i].summary;
   const float least_span = fit_range(data, how.range, resources.progress);
-  const std::string range =
-      how.range ? text("; range ", std::hexfloat, how.range->black, ' ', how.range->white) : "; whole range";
+  const std::string range = range_context(how.range);
   if (!std::ranges::all_of(tested.images, &ExtractedImage::has_features)) {
     tested = extract(0, range, [&](int64_t i) { return view_item(data, i, how, seed, {}); }, std::move(tested));
     report_unreadable(tested, data, settings.skip_bad, resources.progress);
@@ -263,7 +217,10 @@ Job open_job(Dataset data, const Settings& settings, const Resources& resources)
     trunk = naming_file(file, [&] { return backbone->from(state); });
     data.sources.push_back(file);
   }
-  hash_files(data, resources);
+  FeatureCache cache(resources.cache);
+  const std::vector<Digest> digests =
+      file_digests(data.size(), [&](int64_t i) { return data.image(i); }, cache, resources.progress);
+  for (int64_t i = 0; i < data.size(); ++i) data.items[i].file_digest = digests[i];
   return {std::move(data), backbone->name, trunk, digest_of(trunk->state())};
 }
 
@@ -327,7 +284,7 @@ Fold make_fold(const Workload& workload, const Settings& settings, const Progres
   });
   fold.seed = settings.seed;
   require(fold.training.train.size() >= 2, "the data: training needs at least 2 samples, and this split leaves ",
-          fold.training.train.size());
+          counted(fold.training.train.size(), "sample", "samples"));
   if (recipe_of(settings).learns_from_validation) std::ranges::replace(fold.sides, Split::validation, Split::train);
   return fold;
 }

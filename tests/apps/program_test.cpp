@@ -154,6 +154,47 @@ TEST_F(Program, EmbedsIntoEachFormat) {
   }
 }
 
+TEST_F(Program, EmbedWritesSeveralOutputsOrNone) {
+  output_of(train + "--out run");
+  output_of("dren embed run data --out a,b.csv --out a.npy --out a.html");
+  for (const std::string format : {"csv", "npy", "html"}) {
+    output_of("dren embed run data --out alone." + format);
+    EXPECT_EQ(read_file(folder / ("alone." + format)),
+              read_file(folder / (format == "csv" ? "a,b.csv" : "a." + format)));
+  }
+  folder.write("mine.csv", "path,label\n");
+  expect_refused("dren embed run data --out new.npy --out mine.csv", "--overwrite");
+  expect_refused("dren embed run data --out new.npy --out ./new.npy", "named twice");
+  EXPECT_FALSE(fs::exists(folder / "new.npy"));
+}
+
+TEST_F(Program, StreamsTheCsvsRowsAsJsonAndGoesOnAfterABadFile) {
+  output_of(train + "--out run");
+  const auto rows = rows_of(output_of("dren embed run data"));
+  const auto line_of = [&](int row) {
+    const std::vector<std::string>& cells = rows[row];
+    return text(R"({"path":")", cells[0], R"(","z1":)", cells[1], R"(,"z2":)", cells[2], R"(,"predicted":")", cells[3],
+                R"(","confidence":)", cells[4], R"(,"novelty":)", cells[5], R"(,"unknown":)", cells[6],
+                R"(,"runner_up":")", cells[7], "\"}\n");
+  };
+  // As Windows saves a list, and with no end to its last line.
+  folder.write("paths", text("\xEF\xBB\xBF", rows[1][0], "\r\n\r\na \"b\"\r\ndata\r\n", rows[2][0]));
+  EXPECT_EQ(output_of("dren embed run - --json <paths"),
+            line_of(1) + R"({"path":"a \"b\"","error":"a \"b\": cannot read it: No such file or directory"})" + "\n" +
+                R"({"path":"data","error":"data: this is a folder, where a file is needed"})" + "\n" + line_of(2));
+  const std::string all = "find data -type f | LC_ALL=C sort | dren embed run - ";
+  EXPECT_EQ(output_of(all + "--json"), output_of("dren embed run data --json"));
+  EXPECT_EQ(output_of(all + "--json --features"), output_of("dren embed run data --json --features"));
+  EXPECT_EQ(rows_of(output_of(all)), rows);
+  expect_refused("dren embed run - --json --out a.csv", "takes no --out");
+  expect_refused("dren embed run - --json <narrow.safetensors", "not UTF-8 text");
+
+  // The input stays open until the answer has come.
+  EXPECT_EQ(output_of(text("mkfifo answers && { { echo ", rows[1][0], "; timeout 60 head -n 1 answers >&3; echo ",
+                           "waited >&3; } | dren embed run - --json >answers; } 3>&1")),
+            line_of(1) + "waited\n");
+}
+
 TEST_F(Program, EmbedReplacesOnlyItsOwnOutputs) {
   output_of(train + "--out run");
   for (const std::string options :

@@ -21,7 +21,7 @@ JOBS = ["2000x3200x10", "2000x32000x10", "200000x32x10", "2000000x32x10", "25000
 FACTORS = 16
 
 
-def write_table(file, rows, columns, classes):
+def make_table(rows, columns, classes):
     """Gaussian classes in a few hidden factors, which the columns mix under some noise."""
     random = np.random.default_rng(0)
     labels = random.permutation(rows) % classes
@@ -29,13 +29,14 @@ def write_table(file, rows, columns, classes):
     factors += random.standard_normal((rows, FACTORS), np.float32)
     table = factors @ random.standard_normal((FACTORS, columns), np.float32)
     table += random.standard_normal((rows, columns), np.float32)
-    np.save(file, table)
-    np.save(file.with_suffix(".labels.npy"), labels)
+    return table, labels
 
 
 def time_job(program, job, scratch):
     table, run = scratch / "table.npy", scratch / "run"
-    write_table(table, *map(int, job.split("x")))
+    values, labels = make_table(*map(int, job.split("x")))
+    np.save(table, values)
+    np.save(table.with_suffix(".labels.npy"), labels)
     train = [program, "train", table, "--labels", table.with_suffix(".labels.npy"), "--out", run]
     command = ["/usr/bin/time", "-f", "%U %S %M", *train, "--threads", "1", "--device", "cpu"]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -264,5 +264,39 @@ TEST_F(CachedJob, PeersShareOutTheImages) {
   EXPECT_EQ(features(), alone);
 }
 
+using PlacingWithACache = TinyJob;
+
+TEST_F(PlacingWithACache, SharesFeaturesWithTrainingAndNoticesAChangedFile) {
+  const fs::path cache = resources.cache = folder / "cache";
+  const auto feature_bytes = [&] {
+    const std::string digests = hex(sha256("file digests")).substr(0, 16);  // Those come once the files have aged.
+    uintmax_t bytes = 0;
+    for (const fs::path& shard : shards_in(cache))
+      bytes += shard.filename().string().starts_with(digests) ? 0 : fs::file_size(shard);
+    return bytes;
+  };
+  train().model.save(folder / "model.safetensors");
+  const Model model = Model::load(folder / "model.safetensors");
+  const Dataset placed = open_dataset(data);
+  const auto novelty = [&](const Model& judge, const fs::path& folder) {
+    return judge.predict_all(placed, {.cache = folder}).novelty;
+  };
+  const uintmax_t after_training = feature_bytes();
+  EXPECT_EQ(novelty(model, cache), novelty(model, {}));
+  EXPECT_EQ(feature_bytes(), after_training);
+
+  write_file(placed.file(3), encode_png(Image::black(40, 40)));
+  EXPECT_EQ(novelty(model, cache), novelty(model, {}));
+  const uintmax_t with_new_image = feature_bytes();
+  EXPECT_GT(with_new_image, after_training);
+  EXPECT_EQ(novelty(model, cache), novelty(model, {}));
+  EXPECT_EQ(feature_bytes(), with_new_image);
+
+  for (const Model& other : {train({{"finetune", "true"}}).model, model.reading("2", "")}) {
+    EXPECT_EQ(other.predict_all(placed, {.features = true, .cache = cache}).features.values(),
+              other.predict_all(placed, {.features = true}).features.values());
+  }
+}
+
 }  // namespace
 }  // namespace dren::testing

@@ -100,6 +100,21 @@ TEST_F(DeepImages, OfTwelveBitsNeedARangeOnAModelOfEight) {
   EXPECT_REFUSED(train(), "--range");
 }
 
+TEST_F(DeepImages, ArePlacedAndRefusedAlikeFromTheCache) {
+  const Model of_bytes = train().model;
+  save_as<uint16_t>("twelve-bits", 16);
+  const Model deep = train().model;
+  const Dataset twelve_bits = open_dataset(data);
+  save_as<uint16_t>("sixteen-bits", 257);
+  for (int pass = 0; pass < 2; ++pass) {
+    for (const auto& [model, placed] :
+         {std::pair(deep, twelve_bits), {deep, textures}, {of_bytes, open_dataset(data)}}) {
+      EXPECT_EQ(model.predict_all(placed, {.cache = resources.cache}).z.values(), model.predict_all(placed).z.values());
+    }
+    EXPECT_THROW(of_bytes.predict_all(twelve_bits, {.cache = resources.cache}), InputError);
+  }
+}
+
 TEST_F(DeepImages, AsFaintAsSomeOfTheTrainingImagesAreNotRefused) {
   save_as<uint16_t>("controls", 16, 3, [](std::vector<uint16_t> samples, int64_t i) {
     for (uint16_t& sample : samples) sample /= i < images / classes ? 30 : 1;

@@ -4,7 +4,6 @@
 #include <dren/weights/safetensors.h>
 
 #include <algorithm>
-#include <atomic>
 #include <unordered_set>
 
 namespace dren {
@@ -34,7 +33,8 @@ void HeldOut::save(const std::filesystem::path& file) const {
   write_safetensors(file, {{"z", z}, {"features", features}, {"labels", index_tensor(labels)}});
 }
 
-HeldOut hold_out(const Model& model, Dataset data, bool skip_bad, const Progress& progress) {
+HeldOut hold_out(const Model& model, Dataset data, bool skip_bad, const Progress& progress,
+                 const std::filesystem::path& cache) {
   std::map<std::string, int32_t> numbers;
   for (const std::string& name : model.classes()) numbers.emplace(name, numbers.size());
   std::map<std::string, int64_t> strangers;
@@ -50,14 +50,14 @@ HeldOut hold_out(const Model& model, Dataset data, bool skip_bad, const Progress
           ": nothing there has one of the model's classes, so there is nothing to score");
 
   const std::unordered_set<uint64_t> known(model.training().contents.begin(), model.training().contents.end());
-  std::atomic<int64_t> trained_on = 0;
+  int64_t trained_on = 0;
   const auto is_new = [&](const ImageSummary& summary) {
     if (known.contains(summary.content)) ++trained_on;
     return !known.contains(summary.content);
   };
   if (data.is_table()) filter(data, [&](const Item& item) { return is_new(item.summary); });
-  const Predictions predictions =
-      model.predict_all(data, {.features = true, .progress = progress, .skip_bad = skip_bad, .wanted = is_new});
+  const Predictions predictions = model.predict_all(
+      data, {.features = true, .progress = progress, .skip_bad = skip_bad, .wanted = is_new, .cache = cache});
   if (trained_on > 0) progress.note("Left out: ", with_commas(trained_on), " that the model was trained on.");
   require(predictions.size() > 0, data.root.string(),
           trained_on > 0 ? ": the model was trained on all of it" : ": none of its images can be read",

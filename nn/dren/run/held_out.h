@@ -19,6 +19,7 @@ struct HeldOut {
 
 /// Places the samples of `data` that have one of the model's classes, other than those that it was trained on, which it
 /// recognises by their content. It notes how many it leaves out, and throws InputError if none is left.
-HeldOut hold_out(const Model& model, Dataset data, bool skip_bad = false, const Progress& progress = {});
+HeldOut hold_out(const Model& model, Dataset data, bool skip_bad = false, const Progress& progress = {},
+                 const std::filesystem::path& cache = {});
 
 }  // namespace dren

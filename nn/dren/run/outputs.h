@@ -11,6 +11,10 @@ std::string predictions_csv(const Model& model, std::span<const Item> items, con
                             std::span<const std::string> headings = {});
 /// A row for each of `items`, with the columns f1 ... fC.
 std::string features_csv(std::span<const Item> items, const Tensor& features);
+/// The same two, as a line of JSON for each row.
+std::string predictions_json(const Model& model, std::span<const Item> items, const Predictions& predictions,
+                             std::span<const std::string> headings = {});
+std::string features_json(std::span<const Item> items, const Tensor& features);
 
 std::string embedding_csv(const Run& run);
 std::string history_csv(const Run& run);
