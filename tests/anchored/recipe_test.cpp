@@ -6,6 +6,7 @@
 #include <dren/nn/dren/suspects.h>
 #include <dren/nn/neighbours/knn.h>
 #include <dren/nn/neighbours/scores.h>
+#include <dren/nn/neighbours/tsne.h>
 
 #include <gmock/gmock.h>
 
@@ -114,6 +115,16 @@ TEST(Anchored, WithoutLabelsItIsParametricTsne) {
   EXPECT_GT(data.trust(trained), 0.9);
   data.train.labels = truth;
   EXPECT_GT(data.map_accuracy(trained), 0.95);
+}
+
+TEST(Anchored, HundredsOfClassesLieBesideTheirLikeAsInTsne) {
+  const Clusters data({.classes = 400, .count = 1600, .separation = 3});
+  const TrainedHead trained = data.fit(brief(10));
+  EXPECT_NEAR(data.map_accuracy(trained), data.gate_accuracy(trained), 0.03);
+  const Rows one_of_each = Rows(data.test.rows).first(400);
+  const Tensor features = rows_of(data.table, one_of_each);
+  EXPECT_GT(trustworthiness(features, place(*trained.head, FeatureSet(data.table), one_of_each, cpu()).z).value,
+            trustworthiness(features, tsne(features).z).value - 0.08);
 }
 
 TEST(Anchored, AFewLabelsAmongManyAreEnough) {

@@ -1,6 +1,7 @@
 #include <dren/engine/ops.h>
 #include <dren/engine/parallel.h>
 #include <dren/nn/dren/anchored/anchor_map.h>
+#include <dren/nn/neighbours/tsne.h>
 #include <dren/nn/statistics/sampling.h>
 
 #include <algorithm>
@@ -12,10 +13,14 @@ namespace {
 constexpr int64_t most_components = 64;
 constexpr int64_t hidden_width = 64;
 constexpr float anchor_rate_ratio = 20;  ///< Anchors have the whole map to cross, where weights move a little.
+/// A batch shows too few of more classes than this to tell which are neighbours. Their anchors are laid out by t-SNE,
+/// and then move no faster than the weights.
+constexpr int64_t few_anchors = 128;
 
-/// With no anchors to start from, the network has to find the whole layout, which takes longer.
+/// With no anchors to start from, the network has to find the whole layout, which takes longer; the more so in a large
+/// set, which may hold a hundred clusters.
 int64_t default_steps(int64_t anchors, int64_t samples) {
-  return anchors == 1 ? std::clamp<int64_t>(samples / 2, 1000, 3000) : std::clamp<int64_t>(5 * anchors, 600, 3000);
+  return anchors > 1 ? 600 : std::max(std::clamp<int64_t>(samples / 2, 1000, 3000), samples / 4);
 }
 
 /// One cycle (Smith and Topin, 2019): up to the full rate in the first tenth of training, then down to nothing.
@@ -53,7 +58,7 @@ Tensor AnchorMap::operator()(const Tensor& components, const Tensor& anchor_of) 
          sum(with_one * take_rows(own_offsets_, anchor_of), 1);
 }
 
-void AnchorMap::start_from(const Samples& samples, uint64_t seed) const {
+void AnchorMap::start_from(const Samples& samples, uint64_t seed, const Progress& progress) const {
   const NoGrad no_grad;
   const Tensor typical =
       samples.features(sample_indices(std::ssize(samples.anchors), rows_for_statistics, seed)).to(backend());
@@ -61,15 +66,19 @@ void AnchorMap::start_from(const Samples& samples, uint64_t seed) const {
   axes_.assign(principal_axes(typical - centre_, axes_.size(1), seed));
   axes_.assign(axes_ / sqrt(at_least(max(column_moments(components(typical)).variance, 0), 1e-30F)));
 
-  // Each anchor starts where the first components put its class, so the map's overall layout is the data's.
+  // Each anchor starts where the first components, or t-SNE, put its class, so the map's overall layout is the data's.
+  const int64_t dim = anchors_.size(1);
   const Tensor means = components(class_means(samples.features, samples.anchors, anchors()).to(backend()));
+  if (anchors() > few_anchors) {
+    return anchors_.assign(samples.skill * tsne(means, {.dim = dim, .iterations = 300, .seed = seed}, progress).z);
+  }
   const Tensor padded = concatenate({means, Tensor::zeros(anchors_.shape(), backend())}, 1);
-  anchors_.assign(anchors_ + 5 * samples.skill * slice(padded, 1, 0, anchors_.size(1)));
+  anchors_.assign(anchors_ + 5 * samples.skill * slice(padded, 1, 0, dim));
 }
 
 std::vector<Epoch> AnchorMap::fit(const Samples& samples, const Settings& settings, const Progress& progress) const {
   const auto seed = static_cast<uint64_t>(settings.seed);
-  start_from(samples, seed);
+  start_from(samples, seed, progress);
   const int64_t count = std::ssize(samples.anchors);
   note_lowered_perplexity(settings, count, progress);
   const Tensor inputs =
@@ -100,7 +109,8 @@ std::vector<Epoch> AnchorMap::fit(const Samples& samples, const Settings& settin
   const auto rate = static_cast<float>(settings.rate);
   NamedTensors network = parameters();
   network.erase("anchors");
-  Adam adam({{network, rate, decay}, {{{"anchors", anchors_}}, anchor_rate_ratio * rate}});
+  Adam adam(
+      {{network, rate, decay}, {{{"anchors", anchors_}}, anchors() > few_anchors ? rate : anchor_rate_ratio * rate}});
   return run_training({.modules = {{"map", *this}},
                        .epochs = epochs,
                        .steps = batches.steps(),

@@ -28,7 +28,7 @@ class AnchorMap : public Module {
   Tensor operator()(const Tensor& components, const Tensor& anchor_of) const;
 
  private:
-  void start_from(const Samples& samples, uint64_t seed) const;
+  void start_from(const Samples& samples, uint64_t seed, const Progress& progress) const;
 
   Tensor centre_, axes_;
   Tensor anchors_;
