@@ -14,6 +14,10 @@ namespace {
 
 using Items = std::vector<int64_t>;
 
+// For progress, since millions of rows take seconds.
+constexpr const char* stage = "Splitting";
+constexpr int64_t steps = 4;
+
 bool brings_a_split(const Dataset& dataset) {
   return std::ranges::any_of(dataset.items, [](const Item& item) { return item.split != Split::none; });
 }
@@ -90,8 +94,10 @@ class Splitter {
     const double test_share = choose_test();
     if (origin.starts_with("as given") || origin.starts_with("official"))
       near_copies = without_fixed_scenes(dataset, options.near_copies, sides);
+    progress.step(stage, 1, steps);
     set_aside_leaks(Split::test, Split::none, true);
     set_aside_leaks(Split::validation, Split::train, !options.validate_by_image);
+    progress.step(stage, 2, steps);
     if (!has(Split::validation) && options.test_fraction != 0.0) {
       // A tenth of everything in a drawn 70/10/20, and otherwise a tenth of the training images.
       const double share = options.validate_by_image ? 0.1 : std::min(0.1 / (1 - test_share), 0.25);
@@ -272,7 +278,9 @@ void check_split(const Dataset& dataset, const SplitOptions& options) {
 
 Partition split_dataset(const Dataset& dataset, const SplitOptions& options, const Progress& progress) {
   check_split(dataset, options);
+  progress.step(stage, 0, steps);
   const Splitter splitter(dataset, options, progress);
+  progress.step(stage, 3, steps);
   const std::vector<Split>& sides = splitter.sides;
   Partition partition = {sides};
   Items all(dataset.size());
@@ -287,6 +295,7 @@ Partition split_dataset(const Dataset& dataset, const SplitOptions& options, con
   const Items learnt_units = find_units(dataset, splitter.near_copies, learnt, true);
   for (size_t i = 0; i < learnt.size(); ++i) partition.units[learnt[i]] = learnt_units[i];
 
+  progress.step(stage, steps, steps);
   partition.description = text(describe(dataset, options, partition), " (", splitter.origin, ")");
   progress.note(partition.description);
   if (partition.rows(Split::test).empty() && options.test_fraction != 0.0 && !splitter.origin.starts_with("as given")) {

@@ -198,8 +198,11 @@ CrossValidation cross_validate(const ClassificationTask& task, uint64_t seed, co
   const char* const stage = "Fitting the classifier";
   const int64_t parts = std::ssize(task.inputs) + 1;
   std::vector<Discriminants> candidates;
-  for (const OfRows& x : task.inputs) {
-    progress.step(stage, std::ssize(candidates), parts);
+  for (const OfRows& input : task.inputs) {
+    const OfRows x = [&](Rows rows) {
+      progress.step(stage, std::ssize(candidates), parts);
+      return input(rows);
+    };
     // One more fold, which is empty, gives the classifiers of all the samples.
     candidates.push_back(fit_discriminants(x, repeated(task.labels, task.views), std::ssize(task.class_sizes),
                                            repeated(task.folds.of, task.views), task.folds.count + 1, task.shrinkages));

@@ -2,8 +2,11 @@
 // commands.py:
 //
 //     time_library train|embed|knn|sweep DATA RUN WEIGHTS SIZE THREADS CACHE
+//
+// And for overhead.py, with `predict` and an image as DATA, those of one prediction by a model that is ready.
 
 #include <dren/engine/parallel.h>
+#include <dren/nn/benchmark.h>
 #include <dren/nn/dren/run/inputs.h>
 #include <dren/nn/dren/run/run.h>
 #include <dren/nn/dren/sweep/sweep.h>
@@ -22,14 +25,21 @@ int main(int count, char** given) try {
   set_thread_count(std::stoi(arguments[5]));
   const Resources resources = {.cache = arguments[6]};
 
+  if (command == "predict") {
+    const Model model = Model::load(run);
+    const Image image = decode_image(read_file(data));
+    std::cout << median_seconds([&] { model.predict(data); }, cpu(), 1) << ' '
+              << median_seconds([&] { model.predict(image); }, cpu(), 1) << '\n';
+    return 0;
+  }
   const auto start = std::chrono::steady_clock::now();
   if (command == "train") {
     train(open_dataset(data), Settings::parse(settings), resources);
   } else if (command == "embed") {
-    Model::load(run).predict_all(gather_inputs({data}));
+    Model::load(run).predict_all(gather_inputs({data}), {.cache = resources.cache});
   } else if (command == "knn") {
     const Model model = Model::load(run);
-    knn_accuracy(model, hold_out(model, open_dataset(data)));
+    knn_accuracy(model, hold_out(model, open_dataset(data), false, {}, resources.cache));
   } else {
     const Grid grid = {.methods = {"resnet"}, .dims = {2}, .lambdas = {0.5}, .folds = {1}};
     sweep({.data = data, .out = run, .settings = settings, .grid = grid}, resources);

@@ -51,9 +51,11 @@ class Run(Predictions):
         return str(self.metrics["summary"]).rstrip()
 
     def _repr_html_(self) -> str | None:
-        # In a frame, the page's styles and keys stay apart from the notebook's.
-        frame = f'<iframe srcdoc="{html.escape(self.report)}" style="width: 100%; height: 720px; border: 0"></iframe>'
-        return frame if self.report else None
+        if not self.report:
+            return None
+        # In a frame, the page's styles and keys stay apart from the notebook's. It keeps edits under the frame's name.
+        page, name = html.escape(self.report), html.escape(self.metrics["run"]["data"])
+        return f'<iframe srcdoc="{page}" name="{name}" style="width: 100%; height: 720px; border: 0"></iframe>'
 
 
 def _floats(cells: list[str]) -> NDArray[np.float32]:

@@ -4,7 +4,9 @@ import { state, update } from "./state.js";
 
 const givenClasses = report.classes.length;
 const nameOf = (label) => report.classes[label] ?? "";
-const storageKey = (name) => `dren ${name} ${location.pathname} ${report.title}`;
+// In a notebook all pages have one address, and their frames' names tell them apart.
+const address = location.pathname + (globalThis.frameElement?.name ?? "");
+const storageKey = (name) => `dren ${name} ${address} ${report.title}`;
 const earlier = [];
 
 // A browser may have no storage, or no room in it. The page then works on, and warns before it is closed.

@@ -153,7 +153,9 @@ Checkpoint checkpoint_in(const fs::path& folder, const RunIdentity& identity) {
 }
 
 RunOutcome write_run(const fs::path& folder, const Run& run, const RunIdentity& identity,
-                     const RunFolderOptions& options) {
+                     const RunFolderOptions& options, const Progress& progress) {
+  const auto report = [&](int64_t done) { progress.step("Writing the results", done, 3); };
+  report(0);
   run.model.save(folder / Model::file_name);
   if (run.model.takes_tables()) run.model.save_baseline(folder);
   if (const Examples& test = run.fold.test; test.size() > 0) {
@@ -161,13 +163,16 @@ RunOutcome write_run(const fs::path& folder, const Run& run, const RunIdentity& 
         folder / HeldOut::file_name);
   }
   write_file(folder / "embedding.csv", embedding_csv(run));
+  report(1);
   write_file(folder / "history.csv", history_csv(run));
   write_file(folder / "suspects.csv", suspects_csv(run));
   write_file(folder / "copies.csv", copies_csv(run));
   write_file(folder / "to-label.csv", queue_csv(run));
+  report(2);
   if (options.pages) {
     for (const auto& [name, page] : options.pages(run)) write_file(folder / name, page);
   }
+  report(3);
   std::vector<std::string> files;
   std::ranges::copy_if(result_names, std::back_inserter(files),
                        [&](const char* name) { return fs::exists(folder / name); });
@@ -213,8 +218,8 @@ RunOutcome train_into(const fs::path& folder, Dataset data, const Settings& sett
   Resources with_checkpoint = resources;
   with_checkpoint.checkpoint = checkpoint_in(folder, identity);
   with_checkpoint.checkpoint.interval = resources.checkpoint.interval;
-  RunOutcome outcome =
-      write_run(destination.writing(), train(std::move(job), settings, with_checkpoint), identity, options);
+  RunOutcome outcome = write_run(destination.writing(), train(std::move(job), settings, with_checkpoint), identity,
+                                 options, resources.progress);
   destination.commit();
   return outcome;
 }
