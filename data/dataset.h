@@ -24,6 +24,12 @@ enum class Split : uint8_t { none, train, validation, test };
 /// "train", "val" or "test", as lists spell them.
 std::string_view split_name(Split split);
 
+/// The state that a file was found in.
+struct FileVersion {
+  Digest digest = {};  ///< Of its bytes. Zero if it could not be read.
+  uint64_t stamp = 0;  ///< A hash of its file_stamp(), or 0. While that stays, so do the bytes.
+};
+
 /// One image, or one row of a feature table.
 struct Item {
   std::string path;           ///< Relative to the data set's root. For a table's row: its name, or else its number.
@@ -32,7 +38,7 @@ struct Item {
   Split split = Split::none;  ///< The side that the user gave it. The one that it ends up on is in a Partition.
   uint32_t test_folds = 0;    ///< Bit f - 1 is set if the data set's official fold f tests on it.
 
-  Digest file_digest = {};  ///< Of the image file's bytes. Set by open_job().
+  FileVersion version;   ///< Of the image's file. Set by open_job().
   ImageSummary summary;  ///< Set once it is decoded. A table's rows to train on or score have their `content` at once.
 
   /// The user's other cells, as text: one for each of the data set's `metadata_headings`.

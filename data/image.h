@@ -66,6 +66,8 @@ struct ImageFile {
   std::function<std::string()> in_memory;  ///< If given, it makes the file's bytes. Any thread may call it.
 
   std::string read() const { return in_memory ? in_memory() : read_image_file(path); }
+  /// See file_stamp().
+  std::string stamp() const { return in_memory ? "" : file_stamp(path); }
 };
 
 /// Decodes a PNG, JPEG, BMP, PNM, TIFF, WebP or NPY file, told apart by content, to upright RGB with any transparency

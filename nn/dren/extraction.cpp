@@ -1,3 +1,4 @@
+#include <dren/data/hash.h>
 #include <dren/data/io/bytes.h>
 #include <dren/data/io/files.h>
 #include <dren/engine/ops.h>
@@ -214,11 +215,13 @@ void remember_gpu(const ExtractOptions& options, const Backend& gpu) {
 
 }  // namespace
 
-View view_of(const ImageFile& file, const Preprocessing& preprocessing, const Digest& digest,
+View view_of(const ImageFile& file, const Preprocessing& preprocessing, const FileVersion& version,
              const std::optional<Random>& random) {
   const std::string bytes = file.read();
   return naming_file(file.path, [&] {
-    require(digest == Digest{} || digest == sha256(bytes), "it changed during the run");
+    require(version.digest == Digest{} || (version.stamp != 0 && version.stamp == content_hash(file.stamp())) ||
+                version.digest == sha256(bytes),
+            "it changed during the run");
     View view;
     if (random) {
       with_image(bytes, preprocessing.decoding(),

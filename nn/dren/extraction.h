@@ -2,7 +2,7 @@
 
 // From images to features. Every command goes this one way.
 
-#include <dren/data/io/sha256.h>
+#include <dren/data/dataset.h>
 #include <dren/data/views.h>
 #include <dren/engine/frozen.h>
 #include <dren/nn/dren/features.h>
@@ -25,8 +25,8 @@ struct View {
 using ViewMaker = std::function<View(int64_t i)>;
 
 /// Decodes an image file into its test view, or with `random` into a training view, which has no summary. Unless
-/// `digest` is zero, the file must still have it.
-View view_of(const ImageFile& file, const Preprocessing& preprocessing, const Digest& digest = {},
+/// `version` is empty, the file must still be in it.
+View view_of(const ImageFile& file, const Preprocessing& preprocessing, const FileVersion& version = {},
              const std::optional<Random>& random = {});
 
 /// Passes over an image of more than 8 bits, whose features depend on a range and so are cached apart.

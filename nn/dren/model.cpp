@@ -230,12 +230,14 @@ Predictions Model::predict_files(int64_t count, const std::function<ImageFile(in
   const auto extract = [&](Rows images, ExtractOptions extracting) {
     const int64_t size = std::ssize(images);
     const auto file_at = [&](int64_t i) { return file(images[i]); };
-    const auto view = [&](int64_t i) { return view_of(file_at(i), how, caches ? extracting.digests[i] : Digest()); };
+    const std::vector<FileVersion> versions =
+        caches ? file_versions(size, file_at, cache, options.progress) : std::vector<FileVersion>(size);
+    const auto view = [&](int64_t i) { return view_of(file_at(i), how, versions[i]); };
     Extraction result;
     if (caches) {
       extracting.cache = &cache;
       extracting.context = context;
-      extracting.digests = file_digests(size, file_at, cache, options.progress);
+      for (const FileVersion& version : versions) extracting.digests.push_back(version.digest);
       extracting.thumbnails = true;  // A later `train` needs them.
       if (!how.range) result = (*extractor_)(size, [&](int64_t i) { return unless_deep(view(i)); }, extracting);
       extracting.context += range_context(how.range);

@@ -123,9 +123,8 @@ std::vector<int64_t> cached_near_copies(const std::vector<std::string>& thumbnai
 /// The test view of an image, or its random view of the number `draw`.
 View view_item(const Dataset& data, int64_t i, const Preprocessing& how, uint64_t seed, std::optional<int64_t> draw) {
   const Item& item = data.items[i];
-  if (!draw) return view_of(data.image(i), how, item.file_digest);
-  return view_of(data.image(i), how, item.file_digest,
-                 Random({seed, item.summary.content, static_cast<uint64_t>(*draw)}));
+  if (!draw) return view_of(data.image(i), how, item.version);
+  return view_of(data.image(i), how, item.version, Random({seed, item.summary.content, static_cast<uint64_t>(*draw)}));
 }
 
 Workload load_images(Job job, const Settings& settings, const Resources& resources) {
@@ -151,7 +150,7 @@ Workload load_images(Job job, const Settings& settings, const Resources& resourc
         .peers = resources.peers,
         .cache = resources.cache.empty() ? nullptr : &cache,
         .context = text(context, reading, view == 0 ? "" : text("; view ", view, " of seed ", seed))};
-    for (const Item& item : data.items) options.digests.push_back(item.file_digest);
+    for (const Item& item : data.items) options.digests.push_back(item.version.digest);
     return (*extractor)(data.size(), make_view, options, std::move(earlier));
   };
 
@@ -218,9 +217,9 @@ Job open_job(Dataset data, const Settings& settings, const Resources& resources)
     data.sources.push_back(file);
   }
   FeatureCache cache(resources.cache);
-  const std::vector<Digest> digests =
-      file_digests(data.size(), [&](int64_t i) { return data.image(i); }, cache, resources.progress);
-  for (int64_t i = 0; i < data.size(); ++i) data.items[i].file_digest = digests[i];
+  const std::vector<FileVersion> versions =
+      file_versions(data.size(), [&](int64_t i) { return data.image(i); }, cache, resources.progress);
+  for (int64_t i = 0; i < data.size(); ++i) data.items[i].version = versions[i];
   return {std::move(data), backbone->name, trunk, digest_of(trunk->state())};
 }
 
@@ -229,7 +228,7 @@ RunIdentity identity_of(const Job& job, const Settings& settings, Precision prec
   for (const Item& item : job.data.items) {
     data.add(text(item.path, '\0', item.label, '\0', item.group, '\0', static_cast<int>(item.split), ' ',
                   item.test_folds, ' ', job.data.is_table() ? item.summary.content : 0));
-    data.add(bytes_of(item.file_digest));
+    data.add(bytes_of(item.version.digest));
   }
   RunIdentity identity = settings.to_text();
   identity["backbone"] = job.backbone;

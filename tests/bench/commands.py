@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times dren's commands and their library calls on generated JPEGs, and prints a table of docs/command-line.md.
+"""Times dren's commands and their library calls on generated JPEGs, and prints a table of docs/speed.md.
 
     commands.py --images 20 --pixels 4000x3000
 
@@ -53,7 +53,7 @@ def measure(*command):
 def time_command(name, options, scratch, threads, through_library):
     command, _, cache_state = name.partition(",")
     data, cache, out = scratch / "data", scratch / "cache", scratch / ("sweep" if command == "sweep" else "run")
-    if not cache_state and command in ("train", "sweep"):
+    if not cache_state:
         shutil.rmtree(cache, ignore_errors=True)
     shutil.rmtree(scratch / "sweep", ignore_errors=True)
     if through_library:
@@ -61,16 +61,17 @@ def time_command(name, options, scratch, threads, through_library):
         return float(measure(program, command, data, out, options.weights, options.size, threads, cache)[0]), None
     training = [data, "--out", out, "--overwrite", "--weights", options.weights, "--size", options.size]
     arguments = {
-        "train": [*training, "--cache", cache],
-        "sweep": [*training, "--cache", cache, *SWEEP_GRID],
+        "train": training,
+        "sweep": [*training, *SWEEP_GRID],
         "embed": [out, data],
         "knn": [out, data],
     }
-    return measure(options.build / "dren", command, *arguments[command], "--threads", threads, "--device", "cpu")[1:]
+    running = ["--cache", cache, "--threads", threads, "--device", "cpu"]
+    return measure(options.build / "dren", command, *arguments[command], *running)[1:]
 
 
 def main():
-    names = ["train", "train,warm", "embed", "knn", "sweep"]
+    names = ["train", "train,warm", "embed", "embed,warm", "knn", "sweep"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--build", type=Path, default=Path(os.environ.get("DREN_BUILD", "build")))
     parser.add_argument("--images", type=int, default=20)

@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -94,7 +95,9 @@ def compare_embedding(options: argparse.Namespace) -> None:
     for _ in range(options.rounds):
         take_turns(timers, options.seconds, rates)
         start = time.perf_counter()
-        table = subprocess.run([options.program, "embed", *options.embed], capture_output=True, check=True).stdout
+        with tempfile.TemporaryDirectory() as cache:
+            command = [options.program, "embed", *options.embed, "--cache", cache]
+            table = subprocess.run(command, capture_output=True, check=True).stdout
         rates["embed"].append((table.count(b"\n") - 1) / (time.perf_counter() - start))
     row("resnet18", *(f"{median(each):.0f}" for each in rates.values()), lead(rates, "embed", options.peers))
 

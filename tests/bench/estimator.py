@@ -28,7 +28,8 @@ def dren_map(x, y):
 def umap_map(x, y):
     import umap
 
-    estimator = umap.UMAP().fit(x, y)
+    # With its default, older pipeline, the spectral start alone takes over a quarter of an hour on 500,000 rows.
+    estimator = umap.UMAP(compatibility_layout=False).fit(x, y)
     return estimator.embedding_, estimator.transform
 
 

@@ -217,7 +217,7 @@ TEST_F(CachedJob, ReadsOnlyTheFilesThatHaveChangedWhenWarm) {
   while (file_stamp(weights).empty()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
   const auto digest = [&] {
     stages.clear();
-    return open_job(open_dataset(data), settings(), resources).data.items[4].file_digest;
+    return open_job(open_dataset(data), settings(), resources).data.items[4].version.digest;
   };
   const Digest first = digest();
   EXPECT_EQ(stages["Reading images"], images);
@@ -225,12 +225,15 @@ TEST_F(CachedJob, ReadsOnlyTheFilesThatHaveChangedWhenWarm) {
   EXPECT_EQ(stages["Reading images"], 0);
 
   // The same place, size and time of writing.
+  const Job opened = open_job(open_dataset(data), settings(), {});
   const fs::file_time_type written = fs::last_write_time(file);
   const std::string other(fs::file_size(file), 'x');
   folder.write(file, other);
   fs::last_write_time(file, written);
   EXPECT_EQ(digest(), sha256(other));
   EXPECT_EQ(stages["Reading images"], 1);
+  EXPECT_THAT([&] { load_workload(opened, settings(), {}); },
+              ::testing::ThrowsMessage<InputError>(HasSubstr("changed during the run")));
 }
 
 TEST_F(CachedJob, RecoversFromADamagedCache) {

@@ -1,6 +1,7 @@
 """Labelling, and the parts of the page that explain, on made-up reports."""
 
 import csv
+import html
 import itertools
 
 from playwright.sync_api import expect
@@ -41,6 +42,21 @@ def test_the_queue_is_labelled_by_keys_and_edits_outlast_a_reload(visit, made_up
     expect(button(page, "Save labels")).to_be_hidden()
     button(page, "Undo").click()
     expect(page.locator("#changes")).to_have_text("4 images changed")
+
+
+def test_frames_in_a_notebook_keep_their_edits_apart(visit, made_up, tmp_path):
+    report = html.escape(made_up(variant="unlabelled").read_text())
+    notebook = tmp_path / "notebook.html"
+    notebook.write_text(
+        "".join(f'<iframe srcdoc="{report}" name="{name}" width=1200 height=720></iframe>' for name in "ab")
+    )
+    page = visit(notebook)
+    page.frame("a").locator("#tab .tile").first.click()
+    page.keyboard.type("2")
+    page.reload()
+    expect(page.frame("a").locator("#changes")).to_have_text("1 image changed")
+    expect(page.frame("b").locator("#status")).to_contain_text("Showing 550 images")
+    expect(button(page.frame("b"), "Save labels")).to_be_hidden()
 
 
 def test_a_selection_is_trimmed_in_its_grid_and_labelled(visit, made_up):

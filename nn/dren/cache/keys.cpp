@@ -6,26 +6,28 @@
 
 namespace dren {
 
-std::vector<Digest> file_digests(int64_t count, const std::function<ImageFile(int64_t)>& file, FeatureCache& cache,
-                                 const Progress& progress) {
+std::vector<FileVersion> file_versions(int64_t count, const std::function<ImageFile(int64_t)>& file,
+                                       FeatureCache& cache, const Progress& progress) {
   const std::string context = "file digests";
-  std::vector<Digest> stamps(count), digests(count);
+  std::vector<Digest> stamps(count);
+  std::vector<FileVersion> versions(count);
   parallel_for(count, [&](int64_t i) {
-    const ImageFile image = file(i);
-    const std::string stamp = image.in_memory ? "" : file_stamp(image.path);
-    stamps[i] = stamp.empty() ? Digest() : sha256(stamp);
+    const std::string stamp = file(i).stamp();
+    if (stamp.empty()) return;
+    stamps[i] = sha256(stamp);
+    versions[i].stamp = content_hash(stamp);
   });
   cache.find(context, stamps,
-             [&](int64_t i, std::string_view record) { digests[i] = ByteReader(record).read<Digest>(); });
+             [&](int64_t i, std::string_view record) { versions[i].digest = ByteReader(record).read<Digest>(); });
 
-  const std::vector<int32_t> unknown = rows_where(count, [&](int32_t i) { return digests[i] == Digest(); });
+  const std::vector<int32_t> unknown = rows_where(count, [&](int32_t i) { return versions[i].digest == Digest(); });
   int64_t done = 0;
   for_each_batch(unknown, 64 * thread_count(), [&](Rows batch) {
     progress.step("Reading images", done, std::ssize(unknown));
     done += std::ssize(batch);
     parallel_for(std::ssize(batch), [&](int64_t i) {
       try {
-        digests[batch[i]] = sha256(file(batch[i]).read());
+        versions[batch[i]].digest = sha256(file(batch[i]).read());
       } catch (const InputError&) {  // The extraction meets it again, and lists it with all the others.
         stamps[batch[i]] = {};
       }
@@ -33,10 +35,10 @@ std::vector<Digest> file_digests(int64_t count, const std::function<ImageFile(in
   });
   std::vector<ShardRecord> records;
   for (const int32_t i : unknown) {
-    if (stamps[i] != Digest()) records.push_back({stamps[i], bytes_of(digests[i])});
+    if (stamps[i] != Digest()) records.push_back({stamps[i], bytes_of(versions[i].digest)});
   }
   cache.insert(context, records);
-  return digests;
+  return versions;
 }
 
 std::string feature_context(const std::string& backbone, const Trunk& trunk, const Settings& settings,
