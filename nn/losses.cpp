@@ -1,3 +1,4 @@
+#include <dren/engine/autograd.h>
 #include <dren/engine/ops.h>
 #include <dren/nn/losses.h>
 
@@ -79,6 +80,14 @@ Tensor student_t_affinities(const Tensor& z, float nu) {
 Tensor kl_divergence(const Tensor& p, const Tensor& q) {
   sample_count("kl_divergence", p, q);
   return sum(p * (finite_log(p) - finite_log(q)));
+}
+
+Tensor student_t_kl(const Tensor& p, const Tensor& z) {
+  const Tensor points = z.detach();
+  const Tensor spread = 1 + squared_distances(points, points);
+  const Tensor total = sum((1 - Tensor::identity(z.size(0), z.backend())) / spread);
+  const Tensor value = sum(p.detach() * finite_log(p.detach() * spread * total));
+  return record("student_t_kl", value, {{z, [=](const Tensor& dy) { return dy * student_t_kl_gradient(p, points); }}});
 }
 
 Divergence renyi_divergence(float alpha) {

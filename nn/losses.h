@@ -43,6 +43,10 @@ using Divergence = std::function<Tensor(const Tensor& p, const Tensor& q)>;
 /// sum p log(p / q), with 0 log 0 = 0.
 Tensor kl_divergence(const Tensor& p, const Tensor& q);
 
+/// The same as kl_divergence(p, student_t_affinities(z)) for a symmetric P that sums to 1, but quicker. Only
+/// `z` gets a gradient.
+Tensor student_t_kl(const Tensor& p, const Tensor& z);
+
 /// log(sum p^alpha q^(1 - alpha)) / (alpha - 1), for a positive order `alpha`. At 1 it is KL.
 Divergence renyi_divergence(float alpha = 0.5F);
 

@@ -19,7 +19,7 @@ float search_row(const Kernels& kernels, int64_t count, double entropy, const fl
   constexpr double tolerance = 4e-6;
   double low = -widest;
   double high = widest;
-  double log_beta = std::clamp(1 - std::log(double{typical_gap}), low, high);
+  double log_beta = std::clamp(2 - std::log(double{typical_gap}), low, high);
   for (int step = 0;; ++step) {
     const GaussianSums sums = kernels.gaussian_weights(count, static_cast<float>(std::exp(log_beta)), gaps, weights);
     const double mean = double{sums.first} / sums.weight;
@@ -35,18 +35,17 @@ float search_row(const Kernels& kernels, int64_t count, double entropy, const fl
 }  // namespace
 
 void CpuBackend::perplexity_search(int64_t count, float perplexity, const float* distances, float* p) {
+  const double entropy = std::log(perplexity);
   parallel_chunks(count, items_in_task(4 * count), [&](int64_t begin, int64_t end) {
     std::vector<float> gaps(count);
     for (int64_t i = begin; i < end; ++i) {
       // Measuring from the nearest neighbour changes no probability, and keeps the weights from all underflowing.
       std::copy_n(distances + i * count, count, gaps.begin());
       gaps[i] = std::numeric_limits<float>::infinity();
-      const float nearest = std::ranges::min(gaps);
-      double sum = 0;
-      for (int64_t j = 0; j < count; ++j) sum += j == i ? 0 : gaps[j] -= nearest;
+      const float typical_gap = kernels_.subtract_least(count, gaps.data());
       float* const row = p + i * count;
-      const float total =
-          search_row(kernels_, count, std::log(perplexity), gaps.data(), static_cast<float>(sum / count), row);
+      const float total = search_row(kernels_, count, entropy, gaps.data(), typical_gap, row);
+#pragma omp simd
       for (int64_t j = 0; j < count; ++j) row[j] /= total;
     }
   });

@@ -9,27 +9,13 @@
 namespace dren::host {
 namespace {
 
-/// The columns that top_k takes in at once. Its loops over them have no branches, so the compiler vectorises them.
-constexpr int64_t lanes = 32;
-
-/// A value that `k` of the `row` times `sign` do not exceed: the k-th smallest of the lanes' minima.
-float bound_on_smallest(std::span<const float> row, float sign, int64_t k) {
-  if (k < 1 || k > lanes || std::ssize(row) < 4 * lanes) return INFINITY;
-  std::array<float, lanes> minima{};
-  minima.fill(INFINITY);
-  for (; std::ssize(row) >= lanes; row = row.subspan(lanes)) {
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < lanes; ++i) minima[i] = std::min(minima[i], sign * row[i]);
-  }
+/// A value that `k` of the `row` times `sign` do not exceed.
+float bound_on_smallest(const Kernels& kernels, std::span<const float> row, float sign, int64_t k) {
+  if (k < 1 || k > selection_block || row.size() < 4 * size_t{selection_block}) return INFINITY;
+  std::array<float, selection_block> minima{};
+  kernels.least_by_place(std::ssize(row), sign, row.data(), minima.data());
   std::ranges::nth_element(minima, minima.begin() + k - 1);
   return minima[k - 1];
-}
-
-bool all_exceed(const float* values, float sign, float bound) {
-  int32_t count = 0;
-#pragma GCC unroll 8
-  for (int64_t i = 0; i < lanes; ++i) count += sign * values[i] > bound ? 1 : 0;
-  return count == lanes;
 }
 
 }  // namespace
@@ -76,13 +62,13 @@ void CpuBackend::top_k(Extreme extreme, int64_t rows, int64_t columns, int64_t k
     std::vector<uint64_t> keys;
     for (int64_t row = begin; row < end; ++row) {
       const float* const values = x + row * columns;
-      const float bound = bound_on_smallest({values, values + columns}, sign, k);
+      const float bound = bound_on_smallest(kernels_, {values, values + columns}, sign, k);
       // Candidates pile up to twice k and are then halved, after which most values fail one comparison.
       keys.clear();
       float threshold = NAN;
-      for (int64_t first = 0; first < columns; first += lanes) {
-        if (first + lanes <= columns && all_exceed(values + first, sign, bound)) continue;
-        for (int64_t column = first; column < std::min(first + lanes, columns); ++column) {
+      for (int64_t first = 0; first < columns; first += selection_block) {
+        first += kernels_.count_exceeding(columns - first, sign, bound, values + first);
+        for (int64_t column = first; column < std::min(first + selection_block, columns); ++column) {
           const float value = sign * values[column];
           if (value > bound || value >= threshold) continue;
           keys.push_back(sort_key(std::bit_cast<uint32_t>(value), column));

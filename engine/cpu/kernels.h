@@ -95,6 +95,9 @@ struct GaussianSums {
   float weight, first, second;
 };
 
+/// The values that top_k takes in at once: a whole number of vectors.
+constexpr int selection_block = 32;
+
 /// Each operand of an int16 product is scaled to this Euclidean length. Its elements then fit 16 bits and, by
 /// Cauchy-Schwarz, no partial sum passes 32000^2, which is less than half of what 32 bits hold.
 constexpr float int16_length = 32000;
@@ -166,6 +169,12 @@ struct FewTiles {
   X(void, reduce, Reduction reduction, const Axis& axis, const float* x, int64_t x_stride, float* y, int64_t y_stride) \
   X(void, adam, const AdamUpdate& update, int64_t begin, int64_t end, float mean_correction, float square_correction)  \
                                                                                                                        \
+  /* simd/selection.h. Both read the values times `sign`, in blocks of `selection_block`. */                           \
+  /* For each place in a block, the least value that any whole block has there. NaN is passed over. */                 \
+  X(void, least_by_place, int64_t count, float sign, const float* values, float* least)                                \
+  /* How many values, in whole blocks from the first, all exceed `bound`. */                                           \
+  X(int64_t, count_exceeding, int64_t count, float sign, float bound, const float* values)                             \
+                                                                                                                       \
   /* simd/pooling.h */                                                                                                 \
   X(void, pool, const PoolWindow& window, const float* x, float* y)                                                    \
   X(void, add_pool_gradient, const PoolWindow& window, const float* x, const float* dy, float* dx)                     \
@@ -196,6 +205,8 @@ struct FewTiles {
     const SoftBinsGradients& gradients, float* scratch)                                                                \
                                                                                                                        \
   /* simd/affinities.h */                                                                                              \
+  /* In place. Returns the mean of what is left, in which infinity counts as 0. */                                     \
+  X(float, subtract_least, int64_t count, float* values)                                                               \
   X(GaussianSums, gaussian_weights, int64_t count, float beta, const float* distances, float* weights)                 \
   /* For point i among `coordinates` (dim x count): writes its attraction (dim), its repulsion (dim) and the */        \
   /* sum of its Student-t weights to `forces`. `scratch` holds 2 count floats. */                                      \

@@ -48,9 +48,15 @@ void for_each_line(const Map& map, const Strides& strides, int64_t first, int64_
   }
 }
 
+/// At -O2, GCC leaves std::fill_n scalar.
+void fill(float* to, int64_t count, float value) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) to[i] = value;
+}
+
 void copy_line(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t length) {
   if (to_stride == 1 && from_stride == 0) {
-    std::fill_n(to, length, float{*from});
+    fill(to, length, *from);
   } else if (to_stride == 1 && from_stride == 1 && length > 8) {
     std::copy_n(from, length, to);
   } else {
@@ -63,7 +69,7 @@ void map_range(const Kernels& kernels, const Map& map, int64_t begin, int64_t en
   alignas(64) float results[block_size];
   for (int i = 0; i < 3; ++i) {
     if (map.operands[i].data != nullptr) continue;
-    std::fill_n(staged[i], std::min(block_size, end - begin), float{map.operands[i].constant});
+    fill(staged[i], std::min(block_size, end - begin), map.operands[i].constant);
   }
   for (int64_t first = begin; first < end; first += block_size) {
     const int64_t count = std::min(block_size, end - first);

@@ -103,6 +103,15 @@ TEST(Divergences, MatchTheReferenceWithTheirGradients) {
   }
 }
 
+TEST(Divergences, TheFusedKlMatchesTheReferenceToo) {
+  const NamedTensors reference = golden("divergences");
+  const Tensor z = reference.at("z").as_parameter();
+  const Tensor loss = student_t_kl(reference.at("p"), z);
+  EXPECT_LT(relative_error(loss, reference.at("kl")), 1e-5);
+  (3 * loss).backward();
+  EXPECT_LT(relative_error(z.grad(), 3 * reference.at("kl_grad_z")), 1e-4);
+}
+
 TEST(Divergences, AreZeroBetweenEquals) {
   const Tensor q = student_t_affinities(noise({9, 2}));
   for (const auto& [name, divergence] : divergences) EXPECT_NEAR(divergence(q, q).item(), 0, 1e-5) << name;

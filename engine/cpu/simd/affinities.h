@@ -4,6 +4,15 @@
 
 namespace dren::host::DREN_ISA {
 
+inline float subtract_least(int64_t count, float* values) {
+  const float least = -max_over(count, [=](int64_t j, int n) { return -load(values + j, n); });
+  return sum_over(count, [=](int64_t j, int n) {
+    const Floats gaps = load(values + j, n) - least;
+    store(values + j, gaps, n);
+    return select(gaps < infinity, gaps * (1 / static_cast<float>(count)), 0.0F);
+  });
+}
+
 inline GaussianSums gaussian_weights(int64_t count, float beta, const float* distances, float* weights) {
   constexpr float negligible = 60;  // e^-60 of the nearest neighbour's weight.
   Floats total = {}, first = {}, second = {};

@@ -7,6 +7,7 @@
 #include <dren/engine/cpu/simd/normalisation.h>
 #include <dren/engine/cpu/simd/pooling.h>
 #include <dren/engine/cpu/simd/rounding.h>
+#include <dren/engine/cpu/simd/selection.h>
 #include <dren/engine/cpu/simd/tile.h>
 #include <dren/engine/cpu/simd/winograd.h>
 

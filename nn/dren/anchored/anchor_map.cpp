@@ -23,8 +23,43 @@ int64_t default_steps(int64_t anchors, int64_t samples) {
   return anchors > 1 ? 600 : std::max(std::clamp<int64_t>(samples / 2, 1000, 3000), samples / 4);
 }
 
-/// One cycle (Smith and Topin, 2019): up to the full rate in the first tenth of training, then down to nothing.
-float one_cycle(float done) { return std::min(done / 0.1F, (1 - done) / 0.9F); }
+/// Deals out the samples, each batch with its anchors and its P. That owes nothing to the weights, so it is computed
+/// for many batches at once, on all threads.
+class MapBatches {
+ public:
+  MapBatches(const Tensor& inputs, const std::vector<int32_t>& anchors, const Settings& settings)
+      : inputs_(inputs),
+        anchors_(anchors),
+        perplexity_(static_cast<float>(settings.perplexity)),
+        size_(ceil_div(inputs.size(0), ceil_div(inputs.size(0), settings.batch))),  // The last is no stub.
+        order_(inputs.size(0), size_, settings.seed) {}
+
+  int64_t steps() const { return order_.steps(); }
+
+  /// They must be asked for in order.
+  Batch operator()(int64_t epoch, int64_t step) {
+    constexpr int64_t affinities_at_once = 1 << 19;
+    const int64_t ahead = &inputs_.backend() == &cpu() ? ceil_div(affinities_at_once, size_ * size_) : 1;
+    if (step % ahead == 0) {
+      std::vector<Rows> rows;
+      for (int64_t i = step; i < std::min(step + ahead, steps()); ++i) rows.push_back(order_.rows(epoch, i));
+      ready_.assign(rows.size(), {});
+      parallel_for(std::ssize(rows), [&](int64_t i) {
+        const Tensor x = rows_of(inputs_, rows[i]);
+        ready_[i] = {x, index_tensor(items_at(anchors_, rows[i])), gaussian_affinities(x, perplexity_)};
+      });
+    }
+    return ready_[step % ahead];
+  }
+
+ private:
+  Tensor inputs_;
+  const std::vector<int32_t>& anchors_;
+  float perplexity_;
+  int64_t size_;
+  ShuffledBatches order_;
+  std::vector<Batch> ready_;
+};
 
 }  // namespace
 
@@ -53,9 +88,10 @@ Tensor AnchorMap::components(const Tensor& features) const { return matmul(featu
 Tensor AnchorMap::operator()(const Tensor& components, const Tensor& anchor_of) const {
   const int64_t count = components.size(0);
   const Tensor hidden = relu(hidden_(components));
-  const Tensor with_one = reshape(concatenate({hidden, Tensor::full({count, 1}, 1, backend())}, 1), {count, -1, 1});
-  return take_rows(anchors_, anchor_of) + shared_offset_(hidden) +
-         sum(with_one * take_rows(own_offsets_, anchor_of), 1);
+  const Tensor with_one = concatenate({hidden, Tensor::full({count, 1}, 1, backend())}, 1);
+  const Tensor own = anchors() == 1 ? matmul(with_one, reshape(own_offsets_, {hidden_width + 1, -1}))
+                                    : sum(reshape(with_one, {count, -1, 1}) * take_rows(own_offsets_, anchor_of), 1);
+  return take_rows(anchors_, anchor_of) + shared_offset_(hidden) + own;
 }
 
 void AnchorMap::start_from(const Samples& samples, uint64_t seed, const Progress& progress) const {
@@ -84,17 +120,14 @@ std::vector<Epoch> AnchorMap::fit(const Samples& samples, const Settings& settin
   const Tensor inputs =
       stack_batches(first_rows(count), [&](Rows rows) { return components(samples.features(rows).to(backend())); });
 
-  ShuffledBatches batches(count, ceil_div(count, ceil_div(count, settings.batch)), seed);  // The last is no stub.
-  const auto read = [&](int64_t epoch, int64_t step) -> Batch {
-    const Rows rows = batches.rows(epoch, step);
-    return {index_tensor(rows), index_tensor(items_at(samples.anchors, rows))};
-  };
+  MapBatches batches(inputs, samples.anchors, settings);
   const double lambda = settings.lambda;
   const Divergence divergence = divergence_of(settings);
+  const bool is_tsne = settings.divergence == "kl" && settings.nu == 1;
   const auto loss = [&](const Batch& batch) -> Loss {
-    const Tensor x = take_rows(inputs, batch[0]);
-    const Tensor z = (*this)(x, batch[1]);
-    const Tensor apart = divergence(gaussian_affinities(x, settings.perplexity), student_t_affinities(z, settings.nu));
+    const Tensor z = (*this)(batch[0], batch[1]);
+    const Tensor apart =
+        is_tsne ? student_t_kl(batch[2], z) : divergence(batch[2], student_t_affinities(z, settings.nu));
     if (anchors() == 1) return {.total = apart, .divergence = apart};
     // The nearer an anchor, the higher its logit. It draws its samples in only as hard as the gate's skill earns.
     const Tensor logits = -4 * log(1 + squared_distances(z, anchors_));
@@ -114,9 +147,9 @@ std::vector<Epoch> AnchorMap::fit(const Samples& samples, const Settings& settin
   return run_training({.modules = {{"map", *this}},
                        .epochs = epochs,
                        .steps = batches.steps(),
-                       .batch = read,
+                       .batch = std::ref(batches),
                        .loss = loss,
-                       .schedule = one_cycle,
+                       .schedule = linear_schedule(0.1F),
                        .stage = "Drawing the map",
                        .progress = progress},
                       adam);
