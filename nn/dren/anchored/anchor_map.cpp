@@ -20,7 +20,7 @@ constexpr int64_t few_anchors = 128;
 /// With no anchors to start from, the network has to find the whole layout, which takes longer; the more so in a large
 /// set, which may hold a hundred clusters.
 int64_t default_steps(int64_t anchors, int64_t samples) {
-  return anchors > 1 ? 600 : std::max(std::clamp<int64_t>(samples / 2, 1000, 3000), samples / 4);
+  return anchors > 1 ? 600 : std::clamp<int64_t>(samples / 2, 1000, 3000) + std::max<int64_t>(samples - 20000, 0) / 3;
 }
 
 /// Deals out the samples, each batch with its anchors and its P. That owes nothing to the weights, so it is computed
