@@ -25,7 +25,7 @@ inline uint64_t content_hash(std::string_view bytes, uint64_t seed = 0) {
   return hash ^ hash >> 31;
 }
 
-/// One for each tensor, of its name, shape and values, which must be on the host.
+/// One for each tensor, of its name, shape and values.
 std::vector<uint64_t> content_hashes(const NamedTensors& named);
 
 }  // namespace dren

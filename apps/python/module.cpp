@@ -13,7 +13,6 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -124,9 +123,11 @@ void train(const std::variant<fs::path, const Samples*>& data, const fs::path& o
   });
 }
 
-/// A model alone, with no scores and no files; and for each of its classes, a sample that has that label.
-std::pair<Loaded, std::vector<int64_t>> fit_model(const Samples& samples, const Paths& arguments, bool verbose) {
-  return result_of([&](Progress progress) {
+/// A model, with no scores and no files; the samples' places; and for each class, a sample that has that label.
+nb::tuple fit_model(const Samples& samples, const Paths& arguments, bool verbose) {
+  Tensor z;
+  std::vector<int64_t> examples;
+  Loaded fitted = result_of([&](Progress progress) {
     if (!verbose) progress.on_note = {};
     Command command = command_of("train", arguments);
     SettingsText given;
@@ -147,10 +148,11 @@ std::pair<Loaded, std::vector<int64_t>> fit_model(const Samples& samples, const 
 
     const Workload workload = load_workload(std::move(data), settings, resources);
     const Model model = fit(workload, make_fold(workload, settings, progress), settings, resources);
-    std::vector<int64_t> examples;
+    z = model.predict_all(workload.features, {.progress = progress}).z;
     for (const std::string& name : model.classes()) examples.push_back(example_of.at(name));
-    return std::pair(loaded(model, resources), examples);
+    return loaded(model, resources);
   });
+  return nb::make_tuple(std::move(fitted), to_python(z), examples);
 }
 
 nb::dict predict(const Loaded& self, const std::variant<Paths, const Samples*>& inputs, const Paths& arguments,

@@ -13,9 +13,11 @@ namespace {
 /// The samples that go through the head at once.
 constexpr int64_t batch_size = 256;
 
-/// A look in the cache costs the hashing of the weights, and the opening of each of its files.
-bool cache_saves_time(int64_t images, const FeatureCache& cache) {
-  return images >= 32 && 8 * images >= cache.usage().shards;
+/// A look in the cache costs the hashing of the weights, and the opening of each of its files. Peers must all agree.
+bool cache_saves_time(int64_t images, const FeatureCache& cache, const Peers& peers) {
+  if (images < 32) return false;
+  const bool here = 8 * images >= cache.usage().shards;
+  return std::ranges::count(peers.all_gather(here ? "yes" : "no"), "no") == 0;
 }
 
 /// Gathers the predictions for up to `total` samples as they come, in arrays that are allocated once.
@@ -223,7 +225,8 @@ Predictions Model::predict_files(int64_t count, const std::function<ImageFile(in
                                  const PredictOptions& options) const {
   FeatureCache cache(options.cache, options.progress);
   // Images in memory seldom come twice.
-  const bool caches = !options.cache.empty() && !takes_tables() && cache_saves_time(count, cache) && !file(0).in_memory;
+  const bool caches =
+      !options.cache.empty() && !takes_tables() && cache_saves_time(count, cache, options.peers) && !file(0).in_memory;
   const std::string context =
       caches ? feature_context(settings().backbone, *parts_->trunk, settings(), extractor_->resources().precision) : "";
   const Preprocessing how = preprocessing();

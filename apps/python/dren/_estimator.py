@@ -70,7 +70,7 @@ class DREN(_Estimator):
         X = X if is_frame(X) else _checked(X)
         labels = None if y is None else _labels_of(y)
         options = self._options()
-        core, examples = _core.fit(samples_of(X, labels, groups), arguments_of(options), bool(self.verbose))
+        core, z, examples = _core.fit(samples_of(X, labels, groups), arguments_of(options), bool(self.verbose))
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
         self.model_ = Model(core, options)
@@ -81,7 +81,7 @@ class DREN(_Estimator):
             self.n_features_in_ = core.columns
         if is_frame(X) and all(isinstance(column, str) for column in X.columns):
             self.feature_names_in_ = np.array(core.headings, dtype=object)
-        self.embedding_ = self._predictions(X).z
+        self.embedding_ = z
         return self
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> NDArray[np.float32]:
@@ -135,10 +135,9 @@ class DREN(_Estimator):
             raise ValueError(
                 f"X has {X.shape[1]} features, but DREN is expecting {self.n_features_in_} features as input"
             )
-        # Here an array is always many samples, whatever its shape.
-        return self.model_.predict(
-            X if hasattr(self, "n_features_in_") or is_frame(X) else list(X), probabilities=probabilities
-        )
+        if isinstance(X, np.ndarray) and not hasattr(self, "n_features_in_"):
+            X = list(X)  # Here an array is always many images, whatever its shape.
+        return self.model_.predict(X, probabilities=probabilities)
 
 
 def _checked(X: Any) -> NDArray[Any] | list[Any]:

@@ -109,7 +109,6 @@ def _upright(picture: Any) -> NDArray[Any]:
     is_deep = picture.mode.startswith(("I", "F"))
     if not is_deep and (picture.mode not in ("L", "RGB") or "transparency" in picture.info):
         # Here alpha is known to be transparency, whereas an array's fourth band may be a measurement.
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")).convert(
-            "RGB"
-        )
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")
     return np.asarray(picture)
