@@ -14,9 +14,19 @@ namespace {
 constexpr int64_t batch_size = 256;
 
 /// A look in the cache costs the hashing of the weights, and the opening of each of its files. Peers must all agree.
-bool cache_saves_time(int64_t images, const FeatureCache& cache, const Peers& peers) {
-  if (images < 32) return false;
-  const bool here = 8 * images >= cache.usage().shards;
+bool cache_saves_time(int64_t count, const std::function<ImageFile(int64_t)>& file, const FeatureCache& cache,
+                      const Peers& peers) {
+  constexpr int64_t least_work = 32;  // In small images, each of which takes as long as decoding this many bytes:
+  constexpr int64_t bytes_for_one = 250'000;
+  int64_t work = count;
+  for (int64_t i = 0; i < std::min(count, least_work); ++i) {
+    const ImageFile image = file(i);
+    if (image.in_memory) return false;  // Those seldom come twice.
+    std::error_code unknown;
+    const auto bytes = static_cast<int64_t>(std::filesystem::file_size(image.path, unknown));
+    work += unknown ? 0 : bytes / bytes_for_one;
+  }
+  const bool here = work >= least_work && 8 * work >= cache.usage().shards;
   return std::ranges::count(peers.all_gather(here ? "yes" : "no"), "no") == 0;
 }
 
@@ -224,9 +234,7 @@ Predictions Model::predict_images(int64_t count, int64_t largest_chunk, const Ex
 Predictions Model::predict_files(int64_t count, const std::function<ImageFile(int64_t)>& file,
                                  const PredictOptions& options) const {
   FeatureCache cache(options.cache, options.progress);
-  // Images in memory seldom come twice.
-  const bool caches =
-      !options.cache.empty() && !takes_tables() && cache_saves_time(count, cache, options.peers) && !file(0).in_memory;
+  const bool caches = !options.cache.empty() && !takes_tables() && cache_saves_time(count, file, cache, options.peers);
   const std::string context =
       caches ? feature_context(settings().backbone, *parts_->trunk, settings(), extractor_->resources().precision) : "";
   const Preprocessing how = preprocessing();
