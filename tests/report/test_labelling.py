@@ -47,9 +47,8 @@ def test_the_queue_is_labelled_by_keys_and_edits_outlast_a_reload(visit, made_up
 def test_frames_in_a_notebook_keep_their_edits_apart(visit, made_up, tmp_path):
     report = html.escape(made_up(variant="unlabelled").read_text())
     notebook = tmp_path / "notebook.html"
-    notebook.write_text(
-        "".join(f'<iframe srcdoc="{report}" name="{name}" width=1200 height=720></iframe>' for name in "ab")
-    )
+    frames = [f'<iframe srcdoc="{report}" name="{name}" width=1200 height=720></iframe>' for name in "ab"]
+    notebook.write_text("<meta charset=utf-8>" + "".join(frames))
     page = visit(notebook)
     page.frame("a").locator("#tab .tile").first.click()
     page.keyboard.type("2")

@@ -5,7 +5,7 @@ import { state, update } from "./state.js";
 const givenClasses = report.classes.length;
 const nameOf = (label) => report.classes[label] ?? "";
 // In a notebook all pages have one address, and their frames' names tell them apart.
-const address = location.pathname + (globalThis.frameElement?.name ?? "");
+const address = location.pathname + (globalThis.frameElement?.getAttribute("name") ?? "");
 const storageKey = (name) => `dren ${name} ${address} ${report.title}`;
 const earlier = [];
 
