@@ -49,6 +49,32 @@ std::vector<fs::path> paths_in(const std::vector<std::string>& arguments) {
   return paths;
 }
 
+/// What was found, in each format.
+struct Results {
+  std::string csv() const {
+    return features ? features_csv(data.items, predictions.features)
+                    : predictions_csv(model, data.items, predictions, data.metadata_headings);
+  }
+
+  std::string json() const {
+    return features ? features_json(data.items, predictions.features)
+                    : predictions_json(model, data.items, predictions, data.metadata_headings);
+  }
+
+  std::string file(const fs::path& out, PageOptions page) const {
+    page.folder = out.parent_path() / ".";
+    if (is_page(out)) return report_html(report_of(model, data, predictions, page));
+    if (out.extension() == ".csv") return csv();
+    const Tensor& matrix = features ? predictions.features : predictions.z;
+    return encode_npy(std::span(matrix.data(), matrix.count()), matrix.size(0), matrix.size(1));
+  }
+
+  const Model& model;
+  const Dataset& data;
+  const Predictions& predictions;
+  bool features;
+};
+
 }  // namespace
 
 void embed_command(Command& command) {
@@ -116,25 +142,13 @@ void embed_command(Command& command) {
   erase_at(data.items, predictions.skipped);
   if (!writes) return;
 
-  const auto table = [&](bool as_json) {
-    return features
-               ? (as_json ? features_json : features_csv)(data.items, predictions.features)
-               : (as_json ? predictions_json : predictions_csv)(model, data.items, predictions, data.metadata_headings);
-  };
-  const Tensor& matrix = features ? predictions.features : predictions.z;
-  for (size_t i = 0; i < outs.size(); ++i) {
-    const fs::path out = outs[i];
-    page.folder = out.parent_path() / ".";
-    files[i].write(is_page(out) ? report_html(report_of(model, data, predictions, page))
-                   : out.extension() == ".csv"
-                       ? table(false)
-                       : encode_npy(std::span(matrix.data(), matrix.count()), matrix.size(0), matrix.size(1)));
-  }
+  const Results results = {model, data, predictions, features};
+  for (size_t i = 0; i < outs.size(); ++i) files[i].write(results.file(outs[i], page));
   for (size_t i = 0; i < outs.size(); ++i) {
     files[i].commit();
     resources.progress.note("Wrote ", outs[i], " (", data.size(), " placed).");
   }
-  if (prints) std::cout << table(json) << std::flush;
+  if (prints) std::cout << (json ? results.json() : results.csv()) << std::flush;
   for (const auto& [value, name, meaning] : findings(model, data.items, predictions)) {
     resources.progress.note(name, ": ", value, "\n  ", meaning);
   }

@@ -53,6 +53,7 @@ void answer_paths(const Model& model, bool features) {
   for (std::vector<fs::path> paths; !(paths = input.next(8 * thread_count())).empty();) {
     const Predictions predictions = model.predict_all(paths, {.features = features, .skip_bad = true});
     std::vector<Item> items;
+    items.reserve(paths.size());
     for (const fs::path& path : paths) items.push_back({.path = path});
     erase_at(items, predictions.skipped);
     std::istringstream answers(items.empty() ? ""

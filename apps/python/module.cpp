@@ -37,7 +37,7 @@ struct Loaded {
   int threads = thread_count();
 };
 
-nb::object to_python(std::string_view text) {
+nb::object to_python(const std::string& text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
 
