@@ -128,7 +128,9 @@ void embed_command(Command& command) {
   Dataset data = gather_inputs(paths, reading, resources.progress);
   check_columns(data, page);
   for (const std::string& out : outs) {
-    for (const std::vector<fs::path>& read : {data.sources, paths, {fs::path(run)}}) require_not_among(out, read);
+    require_not_among(out, data.sources);
+    require_not_among(out, paths);
+    require_not_among(out, {run});
     if (!overwrite) require_replaceable(out);
   }
   const bool has_page = std::ranges::any_of(outs, is_page);

@@ -30,10 +30,10 @@ using Paths = std::vector<fs::path>;
 using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Table = nb::ndarray<const float, nb::c_contig, nb::device::cpu>;
 
-/// A model with what it runs on.
+/// A model, with the options that it does not keep itself.
 struct Loaded {
   Model model;
-  Resources resources;
+  fs::path cache;
   int threads = thread_count();
 };
 
@@ -86,12 +86,6 @@ Resources resources_of(const Command& command, const Progress& progress) {
   return resources;
 }
 
-/// A model outlives the call that its progress belongs to.
-Loaded loaded(Model model, Resources resources) {
-  resources.progress = {};
-  return {std::move(model), std::move(resources)};
-}
-
 template <class Work>
 auto result_of(const Work& work) {
   std::optional<decltype(work(Progress()))> result;
@@ -105,7 +99,7 @@ Loaded load(const fs::path& run, const Paths& arguments) {
     command.runs_model();
     command.parse();
     const Resources resources = resources_of(command, progress);
-    return loaded(command.model(run, resources), resources);
+    return Loaded{command.model(run, resources), resources.cache};
   });
 }
 
@@ -150,7 +144,7 @@ nb::tuple fit_model(const Samples& samples, const Paths& arguments, bool verbose
     const Model model = fit(workload, make_fold(workload, settings, progress), settings, resources);
     z = model.predict_all(workload.features, {.progress = progress}).z;
     for (const std::string& name : model.classes()) examples.push_back(example_of.at(name));
-    return loaded(model, resources);
+    return Loaded{model, resources.cache};
   });
   return nb::make_tuple(std::move(fitted), to_python(z), examples);
 }
@@ -171,7 +165,7 @@ nb::dict predict(const Loaded& self, const std::variant<Paths, const Samples*>& 
     return self.model.predict_all(data, {.features = features,
                                          .progress = progress,
                                          .skip_bad = skip_bad,
-                                         .cache = self.resources.cache,
+                                         .cache = self.cache,
                                          .probabilities = probabilities});
   });
   require(found.size() > 0, "none of the images can be read");
